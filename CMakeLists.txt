@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25.1...4.0)
+project(Tessera VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "A task runtime for tiled programs on CPU cores and GPUs")
+
+include(cmake/Settings.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(schedulers)
+add_subdirectory(drivers)
+include(cmake/Library.cmake)
+
+if(TESSERA_APPS)
+  add_subdirectory(visual)
+  add_subdirectory(apps)
+endif()
+if(TESSERA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,66 @@
+# Options, compiler settings, and the functions that every part of the project uses.
+include(GNUInstallDirs)
+
+option(TESSERA_APPS "Build the tessera command and its apps" ${PROJECT_IS_TOP_LEVEL})
+option(TESSERA_TESTS "Build the tests" OFF)
+option(TESSERA_CUDA "Use CUDA if it is found" ON)
+option(TESSERA_WERROR "Treat warnings as errors" OFF)
+set(TESSERA_SANITIZE "" CACHE STRING "Sanitizers to build with: thread, or address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic>")
+if(TESSERA_WERROR)
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+endif()
+if(TESSERA_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${TESSERA_SANITIZE};-fno-sanitize-recover=all;-g1>")
+  add_link_options(-fsanitize=${TESSERA_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+
+# A part of libtessera. It sees the public headers, and only the others that it asks for.
+function(tessera_add_part name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE tessera_headers fmt::fmt-header-only)
+  target_compile_options(${name} PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
+  set_property(GLOBAL APPEND PROPERTY TESSERA_PARTS ${name})
+endfunction()
+
+# A module, lib/tessera/libtessera_NAME.so, which tessera::module_symbol opens on need.
+function(tessera_add_module name)
+  add_library(tessera_${name} MODULE ${ARGN})
+  target_link_libraries(tessera_${name} PRIVATE tessera)
+  set_target_properties(tessera_${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tessera
+    INSTALL_RPATH "$ORIGIN/.."
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS tessera_${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tessera)
+endfunction()
+
+# Adds every folder below this one that has a CMakeLists.txt.
+function(tessera_add_subdirectories)
+  file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+include(${CMAKE_CURRENT_LIST_DIR}/Cuda.cmake)

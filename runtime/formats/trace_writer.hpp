@@ -1,0 +1,93 @@
+// Writes a trace while the program runs, in bounded memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tessera/access.hpp>
+#include <tessera/geometry.hpp>
+#include <tessera/machine.hpp>
+
+namespace tessera::detail {
+
+// Times are nanoseconds of `clock_now`. A task is known by its scope and its sequence number in it;
+// scope 0 is the program. Both numbers may have gaps.
+
+struct TracedUse {
+  std::uint64_t store;
+  std::uint64_t tile;  ///< x + tiles.x * (y + tiles.y * z)
+  Mode mode;           ///< Never `reduce`.
+  bool strip;          ///< Only a halo reaches into the tile.
+};
+
+enum class Outcome : std::uint8_t { done, failed, cancelled };
+
+struct TracedTask {
+  std::string_view name;
+  std::uint64_t scope = 0;
+  std::uint64_t sequence = 0;
+  std::uint64_t child_scope = 0;  ///< The scope of its children, or 0.
+  /// Not a task but a replay: its children stand in its place in its scope, and it has no uses.
+  bool is_replay = false;
+  Outcome outcome = Outcome::done;
+  int worker = 0;
+  int stream = 0;
+  int priority = 0;
+  std::int64_t submitted = 0;
+  std::int64_t started = 0;
+  std::int64_t ended = 0;  ///< After its descendants.
+  std::span<const TracedUse> uses;
+};
+
+/// A time in which a task waited for its children, and its worker was free for other tasks.
+struct TracedPause {
+  std::uint64_t child_scope;  ///< Of the task that waited.
+  std::int64_t from;
+  std::int64_t to;
+};
+
+struct TracedTransfer {
+  std::uint64_t store;
+  std::uint64_t tile;
+  int from;  ///< Memories.
+  int to;
+  std::size_t bytes;
+  std::int64_t started;
+  std::int64_t ended;
+};
+
+/// A store is described before its first use is written, and again if it gets another name.
+struct TracedStore {
+  std::uint64_t id;
+  std::string_view name;  ///< May be empty.
+  std::string_view what;  ///< "value", "vector", "matrix" or "grid".
+  std::size_t element_bytes;
+  Index3 size;
+  Index3 tile;
+};
+
+class TraceWriter {
+ public:
+  /// A buffer of events. Lanes may be used at the same time, each by one thread at a time.
+  class Lane {
+   public:
+    void add(const TracedTask& task) noexcept;
+    void add(const TracedPause& pause) noexcept;
+    void add(const TracedTransfer& transfer) noexcept;
+    void add(const TracedStore& store) noexcept;
+  };
+
+  /// Throws an `Error` that names the path if the file cannot be made.
+  TraceWriter(const std::string& path, const Machine& machine, std::string_view scheduler,
+              std::int64_t start, int lanes);
+  ~TraceWriter();
+
+  Lane& lane(int index);
+  /// Writes what the lanes hold, and ends the file. Throws the first error that writing met.
+  void finish(std::int64_t end);
+};
+
+}  // namespace tessera::detail

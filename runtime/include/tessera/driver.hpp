@@ -1,0 +1,126 @@
+// What the runtime needs from processors and devices. Drivers use nothing else of the runtime.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <tessera/error.hpp>
+#include <tessera/machine.hpp>
+#include <vector>
+
+namespace tessera {
+
+/// Nanoseconds on the clock of traces and cost models. Monotonic, and the same on every thread.
+std::int64_t clock_now() noexcept;
+
+/// The host's processors.
+class Processors {
+ public:
+  Processors() = default;
+  Processors(const Processors&) = delete;
+  Processors& operator=(const Processors&) = delete;
+  virtual ~Processors() = default;
+
+  /// `count` workers, or as many as suit this process. Indices and names are the runtime's to set.
+  /// `processor` is set only if the workers are to be bound, which is when they fill the machine.
+  virtual std::vector<WorkerInfo> place(std::optional<int> count) = 0;
+  /// Called on a worker's own thread when it starts.
+  virtual void bind(const WorkerInfo& worker) noexcept = 0;
+};
+
+/// Rows of bytes in one memory. The distances are in bytes.
+struct Strided {
+  std::byte* data = nullptr;
+  std::size_t row_pitch = 0;
+  std::size_t plane_pitch = 0;
+};
+
+/// `planes` times `rows` rows of `row_bytes` bytes. None of the three is zero.
+struct Copy {
+  Strided to;
+  Strided from;
+  std::size_t row_bytes = 0;
+  std::size_t rows = 1;
+  std::size_t planes = 1;
+};
+
+enum class Direction { to_device, to_host, within_device };
+
+struct DeviceInfo {
+  Kind kind;
+  int number = 0;  ///< The worker is named by its kind and this: "cuda0".
+  std::string description{};
+  std::size_t memory_bytes = 0;
+  int task_streams = 1;
+  double speed = 1;  ///< See `WorkerInfo::speed`.
+  double link_bytes_per_second = 0;
+  double link_latency = 0;  ///< In seconds.
+};
+
+/// A processor with a memory of its own, and streams that each do their work in order.
+///
+/// Streams below `task_streams` run tasks. The next one copies to the device, and the one after it
+/// to the host. No call waits for a stream, except the destructor, which waits for all. Calls come
+/// from any thread, but one at a time, except that `launch` may overlap calls on other streams and
+/// calls that name no stream. Failures are thrown as `DeviceError`. Making a device is cheap: it
+/// starts on its first use.
+class Device {
+ public:
+  /// A point in a stream.
+  using Event = void*;
+
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual DeviceInfo info() const = 0;
+
+  /// Memory from a pool, aligned to 256 bytes, or null if there is no room.
+  virtual std::byte* allocate(std::size_t bytes) = 0;
+  /// No queued work uses the memory any more.
+  virtual void release(std::byte* memory, std::size_t bytes) noexcept = 0;
+
+  /// Tries to make copies from and to this host memory faster. Copies work without it.
+  virtual void pin(std::byte* host, std::size_t bytes) noexcept = 0;
+  /// Follows every `pin`, when no queued work uses the memory any more.
+  virtual void unpin(std::byte* host) noexcept = 0;
+
+  /// Queues copies on any stream. Host memory is read and written in stream order, not in the call.
+  virtual void copy(int stream, Direction direction, std::span<const Copy> copies) = 0;
+  /// Queues filling the rows `region.to` with an element, which need not outlive the call.
+  virtual void fill(int stream, const Copy& region, std::span<const std::byte> element) = 0;
+  /// Calls `task` with the backend's context for the stream, and throws if its launches failed. An
+  /// error that other code left behind on this thread is not the task's.
+  virtual void launch(int stream, const std::function<void(void* context)>& task) = 0;
+
+  /// An event after the work queued so far. Only a `timed` one can be given to `time_of`.
+  virtual Event record(int stream, bool timed) = 0;
+  /// Work queued on the stream from now on waits for the event.
+  virtual void wait(int stream, Event event) = 0;
+  /// Whether the stream has reached the event. Throws if the device is lost.
+  virtual bool reached(Event event) = 0;
+  /// When the device reached the event, by its own timer, converted to `clock_now`.
+  virtual std::int64_t time_of(Event event) = 0;
+  /// Takes back an event that was reached.
+  virtual void recycle(Event event) noexcept = 0;
+};
+
+/// What a driver found. With no devices, `note` says why in a sentence.
+struct Discovery {
+  std::vector<std::unique_ptr<Device>> devices{};
+  std::string note{};
+};
+
+/// Makes a driver available under its kind's name, in place of any that has the name already. If it
+/// is not `automatic`, its devices are used only when `Options::devices` names them.
+void register_driver(Kind kind, bool automatic, std::function<Discovery()> discover);
+
+}  // namespace tessera
+
+/// The entry point of a driver that is a module, `tessera/libtessera_KIND.so` beside the library.
+extern "C" __attribute__((visibility("default"))) void tessera_discover(tessera::Discovery* found);

@@ -1,0 +1,75 @@
+// The workers, memories and links that a runtime uses.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <tessera/kernel.hpp>
+#include <vector>
+
+namespace tessera {
+
+class Task;
+
+struct WorkerInfo {
+  int index = 0;
+  std::string name{};  ///< "cpu0", "cuda0"
+  Kind kind{};
+  std::string description{};  ///< The model of the processor or device.
+  int memory = 0;             ///< An index into `Machine::memories`; 0 is the host.
+  int streams = 1;            ///< How many tasks it can run at once.
+  /// A generous guess of how many cores it equals on a large task, for use until times are known.
+  double speed = 1;
+  int processor = -1;  ///< The system's number of the CPU that it is bound to, or -1.
+  int core = -1;       ///< Workers with the same number share a core. -1 if unknown.
+  int cache = -1;      ///< Likewise for the last level of cache.
+  int numa_node = -1;
+};
+
+/// How much two workers share, nearest first.
+enum class Distance { same_worker, same_core, same_cache, same_numa_node, same_memory, remote };
+
+/// A CPU thread or a device. A cheap copy, valid as long as its runtime.
+class Worker {
+ public:
+  explicit Worker(const WorkerInfo& info) : info_(&info) {}
+
+  /// From 0, CPU workers first.
+  [[nodiscard]] int index() const { return info_->index; }
+  [[nodiscard]] const std::string& name() const { return info_->name; }
+  [[nodiscard]] Kind kind() const { return info_->kind; }
+  [[nodiscard]] int memory() const { return info_->memory; }
+  [[nodiscard]] const WorkerInfo& info() const { return *info_; }
+  [[nodiscard]] Distance distance(Worker other) const;
+  /// Whether the task has an implementation for this kind, fits its memory, and may be placed here.
+  [[nodiscard]] bool can_run(Task task) const;
+
+  friend bool operator==(Worker, Worker) = default;
+
+ private:
+  const WorkerInfo* info_;
+};
+
+struct Memory {
+  std::string name{};  ///< "host", or the name of its device.
+  std::size_t bytes = 0;
+};
+
+/// One direction between two memories, with the driver's estimate of its speed.
+struct Link {
+  int from = 0;
+  int to = 0;
+  double bytes_per_second = 0;
+  double latency = 0;  ///< In seconds.
+};
+
+struct Machine {
+  std::vector<Worker> workers{};
+  std::vector<Memory> memories{};
+  std::vector<Link> links{};
+  /// Why a kind of device is not in use, a sentence for each.
+  std::vector<std::string> notes{};
+
+  [[nodiscard]] int count(Kind kind) const;
+};
+
+}  // namespace tessera

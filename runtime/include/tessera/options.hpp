@@ -1,0 +1,35 @@
+// What a program may set when it makes a Runtime.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <tessera/geometry.hpp>
+
+namespace tessera {
+
+/// For the `static` policy: which of `workers` workers owns a tile. The answer is from 0.
+using Mapping = std::function<int(const TilePosition& tile, int workers)>;
+
+/// An option that is left empty comes from the environment variable named beside it, or else has
+/// its default.
+struct Options {
+  /// TESSERA_SCHEDULER. A policy, with its parameter after a colon. The default is "auto".
+  std::string scheduler{};
+  /// TESSERA_CPUS. The number of CPU workers, 0 for none. The default is one for each usable core.
+  std::optional<int> cpus{};
+  /// TESSERA_DEVICES. "none", or kinds and single devices between commas: "cuda", "cuda0,cuda2".
+  /// The default, "auto", is every GPU.
+  std::string devices{};
+  /// TESSERA_TRACE. The file to write a trace to.
+  std::string trace{};
+
+  /// How many tasks may be submitted and unfinished before `submit` holds its caller back.
+  std::size_t window = 8192;
+  /// Catches tasks that change what they read, or depend on what they overwrite. Slow.
+  bool check_access = false;
+  Mapping mapping{};
+};
+
+}  // namespace tessera
