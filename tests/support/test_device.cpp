@@ -1,0 +1,337 @@
+#include "test_device.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <random>
+#include <set>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace tessera::testing {
+namespace {
+
+void require(bool condition, const char* fault) {
+  if (condition) return;
+  std::fprintf(stderr, "test device: %s\n", fault);
+  std::abort();
+}
+
+}  // namespace
+
+/// A thread that does queued work in order.
+///
+/// If it took its work under a lock that callers take too, ThreadSanitizer would read that as an
+/// order between earlier work and the caller, and miss races. So the queue goes one way only: a
+/// list that the caller publishes and the thread follows.
+class TestStream {
+ public:
+  TestStream(unsigned seed, bool jitter) : random_(seed), jitter_(jitter) {}
+  TestStream(const TestStream&) = delete;
+  TestStream& operator=(const TestStream&) = delete;
+  ~TestStream() {
+    push(nullptr);
+    thread_.join();
+  }
+
+  /// One caller at a time. Empty work ends the thread.
+  void push(std::function<void()> work) {
+    require(!pushing_.exchange(true, std::memory_order_relaxed), "two calls at once on a stream");
+    Node* node = std::exchange(last_, new Node);
+    node->work = std::move(work);
+    node->next = last_;
+    // The thread frees nodes, so it is woken through the count and not through the node.
+    pushed_.fetch_add(1, std::memory_order_release);
+    pushed_.notify_one();
+    pushing_.store(false, std::memory_order_relaxed);
+  }
+
+ private:
+  struct Node {
+    std::function<void()> work{};
+    Node* next = nullptr;
+  };
+
+  void run(Node* first) {
+    std::unique_ptr<Node> node(first);
+    for (int done = 0;; ++done) {
+      pushed_.wait(done, std::memory_order_acquire);
+      const std::function<void()> work = std::move(node->work);
+      node.reset(node->next);
+      if (!work) return;
+      dawdle();
+      work();
+    }
+  }
+
+  /// Rare enough to keep tests quick, and long enough for other streams to overtake.
+  void dawdle() {
+    constexpr unsigned one_in = 8;
+    constexpr unsigned most_microseconds = 150;
+    if (!jitter_ || random_() % one_in != 0) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(random_() % most_microseconds));
+  }
+
+  std::minstd_rand random_;
+  bool jitter_;
+  std::atomic<bool> pushing_{false};
+  std::atomic<int> pushed_{0};
+  Node* last_ = new Node;
+  std::thread thread_{&TestStream::run, this, last_};
+};
+
+void TestContext::enqueue(std::function<void()> work) const {
+  require(work != nullptr, "empty work was queued");
+  stream->push(std::move(work));
+}
+
+namespace {
+
+constexpr std::size_t alignment = 256;
+// As doubles, floats and integers alike, these are far from any value that a test expects.
+constexpr int fresh_byte = 0x7b;
+constexpr int released_byte = 0xfd;
+
+struct Allocation {
+  std::size_t bytes = 0;
+  /// Copies and fills in the queues. Relaxed, so that it orders nothing.
+  std::atomic<int> uses{0};
+};
+
+struct TestEvent {
+  std::atomic<int> reached{0};
+  bool timed = false;
+  std::int64_t time = 0;
+};
+
+std::size_t extent(const Strided& side, const Copy& copy) {
+  return (copy.planes - 1) * side.plane_pitch + (copy.rows - 1) * side.row_pitch + copy.row_bytes;
+}
+
+/// Calls `visit(to, from)` with the start of each row.
+void for_each_row(const Copy& copy, const auto& visit) {
+  for (std::size_t plane = 0; plane < copy.planes; ++plane) {
+    for (std::size_t row = 0; row < copy.rows; ++row) {
+      visit(copy.to.data + plane * copy.to.plane_pitch + row * copy.to.row_pitch,
+            copy.from.data + plane * copy.from.plane_pitch + row * copy.from.row_pitch);
+    }
+  }
+}
+
+class TestDevice final : public Device {
+ public:
+  TestDevice(const TestDeviceSettings& settings, std::shared_ptr<TestDeviceLog> log, int number)
+      : settings_(settings), log_(std::move(log)), number_(number) {
+    for (int stream = 0; stream < settings.streams + 2; ++stream) {
+      streams_.emplace_back(settings.seed * 7919U + number * 101U + stream + 1, settings.jitter);
+    }
+  }
+  TestDevice(const TestDevice&) = delete;
+  TestDevice& operator=(const TestDevice&) = delete;
+  ~TestDevice() override {
+    streams_.clear();
+    // The log goes on counting what was never released, so that a test can see the leak.
+    for (const auto& [memory, allocation] : allocations_) std::free(memory);
+  }
+
+  [[nodiscard]] DeviceInfo info() const override {
+    return {.kind = TestBackend::kind,
+            .number = number_,
+            .description = "test device",
+            .memory_bytes = settings_.memory_bytes,
+            .task_streams = settings_.streams,
+            .link_bytes_per_second = 5e9,
+            .link_latency = 2e-5};
+  }
+
+  std::byte* allocate(std::size_t bytes) override {
+    throw_if_lost();
+    if (bytes > settings_.memory_bytes - used_) return nullptr;
+    void* start = nullptr;
+    if (posix_memalign(&start, alignment, std::max<std::size_t>(bytes, 1)) != 0) return nullptr;
+    auto* memory = static_cast<std::byte*>(std::memset(start, fresh_byte, bytes));
+    allocations_[memory].bytes = bytes;
+    used_ += bytes;
+    const std::size_t live = log_->live_bytes += bytes;
+    std::size_t peak = log_->peak_bytes;
+    while (peak < live && !log_->peak_bytes.compare_exchange_weak(peak, live)) {
+    }
+    return memory;
+  }
+
+  void release(std::byte* memory, std::size_t bytes) noexcept override {
+    const auto found = allocations_.find(memory);
+    require(found != allocations_.end(), "release of memory that is not allocated");
+    require(found->second.bytes == bytes, "release with another size than was allocated");
+    log_->live_bytes -= bytes;
+    // Work that began before the loss may still be running, so the destructor frees the memory.
+    if (lost()) return;
+    require(found->second.uses.load(std::memory_order_relaxed) == 0,
+            "release of memory that queued work uses");
+    // Through a volatile pointer, or the compiler drops a write that only `free` follows.
+    void* (*volatile const poison)(void*, int, std::size_t) = std::memset;
+    std::free(poison(memory, released_byte, bytes));
+    allocations_.erase(found);
+    used_ -= bytes;
+  }
+
+  void pin(std::byte* host, std::size_t /*bytes*/) noexcept override {
+    pinned_.insert(host);
+    ++log_->pins;
+  }
+
+  void unpin(std::byte* host) noexcept override {
+    require(pinned_.contains(host), "unpin of memory that is not pinned");
+    pinned_.erase(pinned_.find(host));
+    --log_->pins;
+  }
+
+  void copy(int stream, Direction direction, std::span<const Copy> copies) override {
+    for (const Copy& copy : copies) {
+      TestStream& queue = stream_at(stream);
+      Allocation* to = use(copy.to, copy, direction != Direction::to_host);
+      Allocation* from = use(copy.from, copy, direction != Direction::to_device);
+      const std::size_t bytes = copy.row_bytes * copy.rows * copy.planes;
+      if (direction == Direction::to_device) log_->bytes_to_device += bytes;
+      if (direction == Direction::to_host) log_->bytes_to_host += bytes;
+      queue.push([this, copy, to, from] {
+        if (lost()) return;
+        for_each_row(copy, [&](std::byte* row, const std::byte* source) {
+          std::memcpy(row, source, copy.row_bytes);
+        });
+        end_use(to);
+        end_use(from);
+      });
+    }
+  }
+
+  void fill(int stream, const Copy& region, std::span<const std::byte> element) override {
+    TestStream& queue = stream_at(stream);
+    require(!element.empty() && region.row_bytes % element.size() == 0,
+            "fill of rows that are not whole elements");
+    Copy rows = region;
+    rows.from = {};
+    queue.push([this, rows, to = use(rows.to, rows, true),
+                pattern = std::vector(element.begin(), element.end())] {
+      if (lost()) return;
+      for_each_row(rows, [&](std::byte* row, const std::byte* /*source*/) {
+        for (std::size_t at = 0; at < rows.row_bytes; at += pattern.size()) {
+          std::memcpy(row + at, pattern.data(), pattern.size());
+        }
+      });
+      end_use(to);
+    });
+  }
+
+  void launch(int stream, const std::function<void(void*)>& task) override {
+    require(stream < settings_.streams, "launch on a copy stream");
+    TestContext context{&stream_at(stream), number_};
+    log_->launches.fetch_add(1, std::memory_order_relaxed);
+    task(&context);
+  }
+
+  Event record(int stream, bool timed) override {
+    TestStream& queue = stream_at(stream);
+    auto event = std::make_shared<TestEvent>();
+    event->timed = timed;
+    queue.push([event] {
+      event->time = clock_now();
+      // Publishes the stream's work so far to `wait` and `reached`.
+      event->reached.store(1, std::memory_order_release);
+      event->reached.notify_all();
+    });
+    return events_.emplace(event.get(), event).first->first;
+  }
+
+  void wait(int stream, Event event) override {
+    stream_at(stream).push(
+        [awaited = live(event)] { awaited->reached.wait(0, std::memory_order_acquire); });
+  }
+
+  bool reached(Event event) override {
+    // In this order, so that work dropped by the loss never counts as done.
+    const bool done = live(event)->reached.load(std::memory_order_acquire) != 0;
+    throw_if_lost();
+    return done;
+  }
+
+  std::int64_t time_of(Event event) override {
+    require(reached(event), "time_of an event that was not reached");
+    require(live(event)->timed, "time_of an event that is not timed");
+    return live(event)->time;
+  }
+
+  void recycle(Event event) noexcept override {
+    require(live(event)->reached.load(std::memory_order_relaxed) != 0 || lost(),
+            "recycle of an event that was not reached");
+    events_.erase(event);
+  }
+
+ private:
+  [[nodiscard]] bool lost() const { return log_->lose.load(std::memory_order_relaxed); }
+
+  void throw_if_lost() const {
+    if (lost()) throw DeviceError("test" + std::to_string(number_) + " was lost");
+  }
+
+  TestStream& stream_at(int stream) {
+    throw_if_lost();
+    require(stream >= 0 && stream < std::ssize(streams_), "no such stream");
+    return streams_[stream];
+  }
+
+  [[nodiscard]] const std::shared_ptr<TestEvent>& live(Event event) const {
+    const auto found = events_.find(event);
+    require(found != events_.end(), "an event that is recycled, or another device's");
+    return found->second;
+  }
+
+  /// Checks one side of a copy. Returns its allocation, or null for host memory.
+  Allocation* use(const Strided& side, const Copy& copy, bool on_device) {
+    require(copy.row_bytes != 0 && copy.rows != 0 && copy.planes != 0, "an empty copy");
+    require(side.data != nullptr, "a copy with a null pointer");
+    auto found = allocations_.upper_bound(side.data);
+    std::byte* end = nullptr;
+    if (found != allocations_.begin()) {
+      --found;
+      end = found->first + found->second.bytes;
+    }
+    if (!on_device) {
+      require(!std::less{}(side.data, end), "wrong direction: the host's side is device memory");
+      return nullptr;
+    }
+    require(std::less{}(side.data, end), "the device's side of a copy is in no live allocation");
+    require(std::cmp_less_equal(extent(side, copy), end - side.data),
+            "a copy runs past the end of its allocation");
+    found->second.uses.fetch_add(1, std::memory_order_relaxed);
+    return &found->second;
+  }
+
+  static void end_use(Allocation* allocation) {
+    if (allocation != nullptr) allocation->uses.fetch_sub(1, std::memory_order_relaxed);
+  }
+
+  // No lock guards these: callers come one at a time, and ThreadSanitizer reports it if they don't.
+  TestDeviceSettings settings_;
+  std::shared_ptr<TestDeviceLog> log_;
+  int number_;
+  std::size_t used_ = 0;
+  std::map<std::byte*, Allocation> allocations_;
+  std::multiset<std::byte*> pinned_;
+  std::map<Event, std::shared_ptr<TestEvent>> events_;
+  std::deque<TestStream> streams_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_test_device(const TestDeviceSettings& settings,
+                                         std::shared_ptr<TestDeviceLog> log, int number) {
+  return std::make_unique<TestDevice>(settings, std::move(log), number);
+}
+
+}  // namespace tessera::testing
