@@ -4,12 +4,25 @@ include(GoogleTest)
 # A GoogleTest program, each of whose cases is a test for CTest.
 function(tessera_add_test name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE tessera GTest::gmock GTest::gtest_main)
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE tessera_test_support GTest::gtest_main)
   # No test is timed, so they are compiled for a quick build.
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 120)
+endfunction()
+
+# A test of the command or of code under apps/ and visual/, with the LIBRARIES that it links. It is
+# left out when the apps are.
+function(tessera_add_app_test name)
+  if(NOT TESSERA_APPS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" LIBRARIES)
+  tessera_add_test(${name} ${test_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE ${test_LIBRARIES})
+  if(TARGET tessera_cli)
+    add_dependencies(${name} tessera_cli)
+  endif()
 endfunction()
 
 tessera_add_subdirectories()

@@ -1,1 +1,3 @@
-tessera_add_part(tessera_base clock.cpp machine.cpp)
+tessera_add_part(tessera_base atomic_file.cpp clock.cpp machine.cpp memory_limit.cpp system.cpp)
+set_source_files_properties(system.cpp PROPERTIES
+  COMPILE_DEFINITIONS "TESSERA_VERSION=\"${PROJECT_VERSION}\"")

@@ -22,6 +22,7 @@ void require_memory(double bytes, std::string_view what);
 std::string format_bytes(double bytes);
 
 /// A file that appears whole or not at all. Until `commit`, what was at the path stays as it was.
+/// Symbolic links are followed and permissions kept. A pipe or a device is written directly.
 class AtomicFile {
  public:
   /// Throws an `Error` that names the path if the file cannot be made.
@@ -35,7 +36,8 @@ class AtomicFile {
 
  private:
   std::string path_;
-  std::string temporary_;
+  std::string place_;      ///< Where the path leads.
+  std::string temporary_;  ///< Empty if the file is written directly.
   std::FILE* file_ = nullptr;
 };
 

@@ -1,0 +1,88 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <io/text_file.hpp>
+#include <memory>
+#include <system_error>
+#include <tessera/error.hpp>
+#include <tessera/system.hpp>
+#include <vector>
+
+namespace tessera::io {
+namespace {
+
+// Small enough to stay in cache, and for a file that is not text to be refused at once.
+constexpr std::size_t bytes_a_read = std::size_t{1} << 16U;
+
+struct Close {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+[[noreturn]] void cannot_read(const std::string& path) {
+  throw Error(fmt::format("cannot read {}: {}", path, std::generic_category().message(errno)));
+}
+
+}  // namespace
+
+TextFile::TextFile(std::string path) : name_(std::move(path)) {
+  const std::unique_ptr<std::FILE, Close> file(std::fopen(name_.c_str(), "rb"));
+  if (!file) cannot_read(name_);
+  std::error_code is_a_pipe;
+  const std::size_t size = std::filesystem::file_size(name_, is_a_pipe);
+  std::vector<char> piece(bytes_a_read);
+  while (const std::size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) {
+    if (bytes_.size() + count > bytes_.capacity()) {
+      const std::size_t room = std::max(is_a_pipe ? 0 : size, 2 * bytes_.size() + count);
+      require_memory(static_cast<double>(room + bytes_.size()), "reading " + name_);
+      bytes_.reserve(room);
+    }
+    bytes_.append(piece.data(), count);
+    if (const auto zero = bytes_.find('\0', bytes_.size() - count); zero != std::string::npos) {
+      fail(&bytes_[zero], "this is not plain text; is it compressed, or saved as UTF-16?");
+    }
+  }
+  if (std::ferror(file.get()) != 0) cannot_read(name_);
+}
+
+TextFile::TextFile(std::string name, std::string text)
+    : name_(std::move(name)), bytes_(std::move(text)) {}
+
+std::string_view TextFile::text() const {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  return std::string_view(bytes_).substr(
+      bytes_.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+}
+
+void TextFile::fail(const char* where, std::string_view cause) const {
+  std::size_t line = 0;
+  std::string_view rest = text();
+  do {
+    take_line(rest);
+    ++line;
+  } while (!rest.empty() && rest.data() <= where);
+  throw Error(fmt::format("{}:{}: {}", name_, line, cause));
+}
+
+std::string_view take_line(std::string_view& rest) {
+  const auto* end = std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; });
+  const std::string_view line(rest.begin(), end);
+  rest.remove_prefix(line.size());
+  if (rest.starts_with('\r')) rest.remove_prefix(1);
+  if (rest.starts_with('\n')) rest.remove_prefix(1);
+  return line;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t longest = 40;
+  std::string shown = "'";
+  for (const char c : text.substr(0, longest)) {
+    const auto byte = static_cast<unsigned char>(c);
+    shown += byte >= ' ' && byte <= '~' ? std::string(1, c) : fmt::format("\\x{:02x}", byte);
+  }
+  return shown + (text.size() > longest ? "...'" : "'");
+}
+
+}  // namespace tessera::io

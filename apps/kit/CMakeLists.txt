@@ -1,0 +1,3 @@
+add_library(tessera_kit STATIC settings.cpp)
+target_include_directories(tessera_kit PUBLIC include)
+target_link_libraries(tessera_kit PUBLIC tessera tessera_image fmt::fmt-header-only)

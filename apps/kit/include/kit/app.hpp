@@ -1,0 +1,148 @@
+// What an app is: options, a state, and functions on that state. The kit does the rest: timing,
+// checking, progress, Ctrl-C, JSON and output files. See docs/writing-an-app.md.
+#pragma once
+
+#include <any>
+#include <cstdint>
+#include <functional>
+#include <image/image.hpp>
+#include <kit/run.hpp>
+#include <kit/settings.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace tessera::kit {
+
+/// One key of the `result` that a run prints.
+struct Figure {
+  std::string name;
+  std::variant<std::int64_t, double, std::string> value;
+};
+using Figures = std::vector<Figure>;
+
+/// Where a result is first wrong, in a sentence, or nothing if it is right.
+using Difference = std::optional<std::string>;
+
+/// Appends to the output file. Call it with pieces of up to a few megabytes: Ctrl-C stops there.
+using Write = std::function<void(std::string_view bytes)>;
+
+/// One way to compute the result.
+template <class State>
+struct Variant {
+  std::string name{};
+  std::string summary{};
+  /// Turns the problem into the result, in the host's memory. This call is what is timed.
+  std::function<void(State&, Run&)> run{};
+  /// Runs with no runtime, as `seq` does. Ctrl-C then ends the process wherever it is.
+  bool plain = false;
+  /// Optional and untimed: opens modules, starts devices, makes library handles. When there is a
+  /// trace it gets a runtime of its own, so what it prepares must belong to the process.
+  std::function<void(const State&, Runtime&)> warm_up{};
+  /// Optional: whether the problem is large enough to repay starting a GPU. Asked only when the
+  /// user has left the choice of devices open.
+  std::function<bool(const State&)> worth_devices{};
+};
+
+/// A kind of output file.
+template <class State>
+struct Format {
+  std::string extension{};  ///< In lower case, with its dot: ".rle".
+  std::function<void(const State&, const Write&)> save{};
+};
+
+/// `State` is the problem before a variant runs, and the result afterwards. It is copyable, and
+/// holds nothing of a runtime. Functions report bad input with `Error`, and options that do not go
+/// together with `OptionError`.
+template <class State>
+struct AppOf {
+  std::string name{};
+  std::string summary{};
+  /// Use the names `size`, `tile` and `steps` for those ideas.
+  std::vector<Option> options{};
+
+  /// What each file of `--input` is, for the help. `load` is called only with that many.
+  std::vector<std::string> inputs{};
+  std::function<State(const Settings&)> load{};
+  /// Makes the problem when there is no `--input`.
+  std::function<State(const Settings&)> generate{};
+
+  /// The first is the default. One is named "seq".
+  std::vector<Variant<State>> variants{};
+  /// Untimed. `seconds` is what the variant took.
+  std::function<Figures(const State&, double seconds)> figures{};
+
+  /// For `--check`, give one of these two. `reference` is the result of "seq".
+  std::function<Difference(const State& result, const State& reference)> compare{};
+  std::function<Difference(const State& result, const State& problem)> residual{};
+
+  /// Chosen by the extension of `--output`. The first serves names that have none, as pipes do.
+  std::vector<Format<State>> formats{};
+  /// Optional. Adds the format ".png".
+  std::function<visual::Image(const State&)> picture{};
+};
+
+/// An app with the type of its state hidden, so that apps fit in one list.
+using App = AppOf<std::any>;
+
+namespace detail {
+
+/// The same function, with `std::any` wherever it has `State`.
+template <class State>
+struct Hide {
+  template <class T>
+  using Hidden = std::conditional_t<
+      std::is_same_v<T, State>, std::any,
+      std::conditional_t<std::is_same_v<T, State&>, std::any&,
+                         std::conditional_t<std::is_same_v<T, const State&>, const std::any&, T>>>;
+
+  template <class T>
+  static T reveal(Hidden<T>& argument) {
+    if constexpr (std::is_same_v<T, Hidden<T>>) {
+      return argument;
+    } else {
+      return std::any_cast<T>(argument);
+    }
+  }
+
+  template <class Result, class... Arguments>
+  std::function<Hidden<Result>(Hidden<Arguments>...)> operator()(
+      const std::function<Result(Arguments...)>& function) const {
+    if (!function) return {};
+    return [function](Hidden<Arguments>... arguments) -> Hidden<Result> {
+      return function(reveal<Arguments>(arguments)...);
+    };
+  }
+};
+
+}  // namespace detail
+
+/// A folder `apps/suite/NAME` defines `kit::App tessera::apps::NAME::app()`, which returns this.
+template <class State>
+App make_app(const AppOf<State>& typed) {
+  const detail::Hide<State> hide;
+  App app{.name = typed.name,
+          .summary = typed.summary,
+          .options = typed.options,
+          .inputs = typed.inputs,
+          .load = hide(typed.load),
+          .generate = hide(typed.generate),
+          .figures = hide(typed.figures),
+          .compare = hide(typed.compare),
+          .residual = hide(typed.residual),
+          .picture = hide(typed.picture)};
+  for (const Variant<State>& variant : typed.variants) {
+    app.variants.push_back({variant.name, variant.summary, hide(variant.run), variant.plain,
+                            hide(variant.warm_up), hide(variant.worth_devices)});
+  }
+  for (const Format<State>& format : typed.formats) {
+    app.formats.push_back({format.extension, hide(format.save)});
+  }
+  return app;
+}
+
+}  // namespace tessera::kit

@@ -1,0 +1,66 @@
+// An app's options, declared as data, and the values that they have in one run.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace tessera::kit {
+
+/// `N`, `WxH` or `WxHxD`. A single number stands for every dimension that the option has.
+struct Size {
+  std::int64_t width = 1;
+  std::int64_t height = 1;
+  std::int64_t depth = 1;
+};
+
+/// One `--name` of `tessera run APP`. The kit parses it, checks its range and writes its help.
+struct Option {
+  enum class Type { flag, integer, real, size, text };
+
+  std::string name{};  ///< Without the dashes.
+  Type type = Type::integer;
+  std::string help{};
+  std::string preset{};    ///< The default, as a user would type it. If empty, there is none.
+  std::int64_t least = 1;  ///< For an integer, and for each side of a size.
+  std::int64_t most = std::numeric_limits<std::int32_t>::max();
+  int dimensions = 2;                  ///< For a size.
+  std::vector<std::string> choices{};  ///< For text: the only words allowed, unless empty.
+};
+
+/// The checked values of an app's options. Asking for a value that is not there is the app's bug.
+class Settings {
+ public:
+  /// Starts from the options' defaults.
+  explicit Settings(std::vector<Option> options);
+
+  /// Throws an `OptionError` that says what the option takes, if `text` is not that.
+  void set(std::string_view name, std::string_view text);
+
+  /// Whether the option was given or has a default. For a flag, whether it is on.
+  [[nodiscard]] bool has(std::string_view name) const;
+  [[nodiscard]] std::int64_t integer(std::string_view name) const;
+  [[nodiscard]] double real(std::string_view name) const;
+  [[nodiscard]] Size size(std::string_view name) const;
+  [[nodiscard]] const std::string& text(std::string_view name) const;
+
+  /// Refuses a state of this size if it cannot fit, counting the copy that `--check` keeps. Call it
+  /// before allocating.
+  void require_memory(double bytes, std::string_view what) const;
+
+  std::vector<std::string> inputs;  ///< The files of `--input`.
+  bool check = false;
+
+ private:
+  using Value = std::variant<std::monostate, std::int64_t, double, Size, std::string>;
+  [[nodiscard]] const Value& value(std::string_view name) const;
+
+  std::vector<Option> options_;
+  std::map<std::string, Value, std::less<>> values_;
+};
+
+}  // namespace tessera::kit

@@ -1,0 +1,32 @@
+# An app: the library tessera_app_NAME, whose sources define kit::App tessera::apps::NAME::app().
+# Tests link it, and include the headers of its folder as <NAME/file.hpp>. Code that calls CUDA or
+# a vendor's library goes into a module instead (tessera_add_module), so that it loads only on need.
+function(tessera_add_app name)
+  add_library(tessera_app_${name} STATIC ${ARGN})
+  target_include_directories(tessera_app_${name} PUBLIC ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  target_link_libraries(tessera_app_${name} PUBLIC tessera_kit)
+  # The same bits from every variant: a multiply and an add are fused only where the code says so.
+  target_compile_options(tessera_app_${name} PRIVATE -ffp-contract=off)
+  set_property(GLOBAL APPEND PROPERTY TESSERA_SUITE ${name})
+endfunction()
+
+tessera_add_subdirectories()
+
+# The list of apps is generated, because a linker drops objects of an archive that nothing names.
+get_property(apps GLOBAL PROPERTY TESSERA_SUITE)
+add_library(tessera_suite STATIC ${CMAKE_CURRENT_BINARY_DIR}/suite.cpp)
+target_include_directories(tessera_suite PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tessera_suite PUBLIC tessera_kit)
+foreach(app IN LISTS apps)
+  string(MAKE_C_IDENTIFIER ${app} space)
+  string(APPEND declarations "namespace ${space} { kit::App app(); }\n")
+  string(APPEND calls "${space}::app(), ")
+  target_link_libraries(tessera_suite PRIVATE tessera_app_${app})
+endforeach()
+file(CONFIGURE OUTPUT suite.cpp @ONLY CONTENT [[
+#include <suite.hpp>
+namespace tessera::apps {
+@declarations@
+std::vector<kit::App> suite() { return {@calls@}; }
+}
+]])

@@ -1,0 +1,15 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(NOT TESSERA_APPS)
+  list(FILTER sources EXCLUDE REGEX "command_json\\.cpp$")
+endif()
+
+add_library(tessera_test_support STATIC ${sources})
+target_include_directories(tessera_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(tessera_test_support PUBLIC tessera GTest::gmock fmt::fmt-header-only)
+target_compile_options(tessera_test_support PRIVATE -O0)
+set_source_files_properties(test_data.cpp PROPERTIES
+  COMPILE_DEFINITIONS "TESSERA_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+if(TESSERA_APPS)
+  find_package(nlohmann_json 3.11 REQUIRED)
+  target_link_libraries(tessera_test_support PRIVATE nlohmann_json::nlohmann_json)
+endif()
