@@ -10,6 +10,7 @@
 #include <tessera/access.hpp>
 #include <tessera/geometry.hpp>
 #include <tessera/machine.hpp>
+#include <vector>
 
 namespace tessera::detail {
 
@@ -47,6 +48,9 @@ struct TracedPause {
   std::uint64_t child_scope;  ///< Of the task that waited.
   std::int64_t from;
   std::int64_t to;
+  /// Whether it needed its children so far to end, as `wait` does. If it only lent its worker, say
+  /// to run a child at once, the critical path does not put what follows after those children.
+  bool waits = true;
 };
 
 struct TracedTransfer {
@@ -69,6 +73,10 @@ struct TracedStore {
   Index3 tile;
 };
 
+namespace trace_format {
+class OutputFile;
+}
+
 class TraceWriter {
  public:
   /// A buffer of events. Lanes may be used at the same time, each by one thread at a time.
@@ -78,16 +86,33 @@ class TraceWriter {
     void add(const TracedPause& pause) noexcept;
     void add(const TracedTransfer& transfer) noexcept;
     void add(const TracedStore& store) noexcept;
+    /// Writes what it holds. `add` does so when a block is full or a second old, so this is only
+    /// for a lane that is about to fall silent.
+    void flush() noexcept;
+
+   private:
+    friend class TraceWriter;
+    class Buffers;
+    explicit Lane(std::unique_ptr<Buffers> buffers);
+
+    std::unique_ptr<Buffers> buffers_;
   };
 
   /// Throws an `Error` that names the path if the file cannot be made.
   TraceWriter(const std::string& path, const Machine& machine, std::string_view scheduler,
               std::int64_t start, int lanes);
+  TraceWriter(const TraceWriter&) = delete;
+  TraceWriter& operator=(const TraceWriter&) = delete;
+  /// Without `finish`, writes what the lanes hold and leaves a trace that says it was cut short.
   ~TraceWriter();
 
-  Lane& lane(int index);
+  Lane& lane(int index) { return lanes_[static_cast<std::size_t>(index)]; }
   /// Writes what the lanes hold, and ends the file. Throws the first error that writing met.
   void finish(std::int64_t end);
+
+ private:
+  std::unique_ptr<trace_format::OutputFile> file_;
+  std::vector<Lane> lanes_;
 };
 
 }  // namespace tessera::detail

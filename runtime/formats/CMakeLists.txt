@@ -1,0 +1,2 @@
+tessera_add_part(tessera_formats trace_format.cpp trace_output.cpp trace_writer.cpp)
+target_include_directories(tessera_formats PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,0 +1,108 @@
+// The lower half of the trace writer: numbers, blocks and the file.
+#pragma once
+
+#include <bit>
+#include <cstring>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trace_format.hpp"
+
+namespace tessera::detail::trace_format {
+
+/// Writes fields into room that the caller has reserved: `longest_number` bytes for each number.
+struct Encoder {
+  char* at;
+
+  /// Seven bits to a byte. The zeros at the low end of the first byte count the further bytes.
+  void number(std::uint64_t value) noexcept {
+    // One byte or two is decided without a branch, because it is what cannot be predicted.
+    if (value < (1U << 14U)) [[likely]] {
+      store(value, static_cast<unsigned>(value >= (1U << 7U)));
+    } else if (value < (std::uint64_t{1} << 56U)) {
+      store(value, static_cast<unsigned>(std::bit_width(value) - 1) / 7);
+    } else {
+      *at++ = 0;
+      std::memcpy(at, &value, sizeof value);
+      at += sizeof value;
+    }
+  }
+  void integer(std::int64_t value) noexcept { number(zigzag(static_cast<std::uint64_t>(value))); }
+  void real(double value) noexcept { number(std::bit_cast<std::uint64_t>(value)); }
+  /// Writes the difference from `previous`, and updates that.
+  void change(std::uint64_t& previous, std::uint64_t value) noexcept {
+    const std::uint64_t difference = value - previous;
+    previous = value;
+    number(zigzag(difference));
+  }
+  void text(std::string_view text) noexcept {
+    number(text.size());
+    at += text.copy(at, text.size());
+  }
+
+ private:
+  void store(std::uint64_t value, unsigned further_bytes) noexcept {
+    const std::uint64_t word = (2 * value + 1) << further_bytes;
+    std::memcpy(at, &word, sizeof word);
+    at += further_bytes + 1;
+  }
+};
+
+/// The file. Any thread may call any member. After an error, nothing more is written.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void append(std::span<const char> bytes) noexcept;
+  /// Remembers an `errno`, unless there was an earlier one.
+  void fail(int error) noexcept;
+  /// Throws the first error.
+  void check();
+  void close() noexcept;
+
+ private:
+  std::string path_;
+  std::mutex mutex_;  // Guards the rest.
+  int descriptor_;
+  int error_ = 0;
+  /// What `ulimit -f` allows. To write past it would kill the program with a signal.
+  std::uint64_t room_ = UINT64_MAX;
+};
+
+/// A block that is being filled.
+class OutputBlock {
+ public:
+  OutputBlock(OutputFile& file, BlockType type, int lane)
+      : file_(&file), header_{.type = type, .lane = static_cast<std::uint32_t>(lane)} {}
+
+  /// Makes room for a record. If there is no memory for it, fails the file and returns false.
+  bool reserve(std::size_t bytes) noexcept { return size_ + bytes <= bytes_.size() || grow(bytes); }
+  Encoder begin_record() noexcept { return {bytes_.data() + size_}; }
+  void end_record(Encoder out, std::size_t uses = 0) noexcept {
+    size_ = static_cast<std::size_t>(out.at - bytes_.data());
+    header_.records += 1;
+    header_.uses += static_cast<std::uint32_t>(uses);
+  }
+  /// Appends the block to the file if it has a record, and empties it.
+  void write() noexcept;
+
+  [[nodiscard]] const char* data() const { return bytes_.data(); }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return header_.records == 0; }
+
+ private:
+  bool grow(std::size_t bytes) noexcept;
+
+  OutputFile* file_;
+  BlockHeader header_;
+  std::vector<char> bytes_;  // Begins with room for the header.
+  std::size_t size_ = sizeof(BlockHeader);
+};
+
+}  // namespace tessera::detail::trace_format
