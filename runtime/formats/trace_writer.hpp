@@ -10,6 +10,7 @@
 #include <tessera/access.hpp>
 #include <tessera/geometry.hpp>
 #include <tessera/machine.hpp>
+#include <tessera/trace.hpp>
 #include <vector>
 
 namespace tessera::detail {
@@ -24,7 +25,7 @@ struct TracedUse {
   bool strip;          ///< Only a halo reaches into the tile.
 };
 
-enum class Outcome : std::uint8_t { done, failed, cancelled };
+using Outcome = Trace::Outcome;
 
 struct TracedTask {
   std::string_view name;

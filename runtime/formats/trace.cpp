@@ -1,0 +1,134 @@
+// The public face of the trace reader.
+#include <algorithm>
+#include <tessera/error.hpp>
+#include <tessera/trace.hpp>
+
+#include "trace_contents.hpp"
+
+namespace tessera {
+namespace {
+
+using detail::TraceContents;
+
+std::shared_ptr<const TraceContents> load(const std::string& path) {
+  namespace format = detail::trace_format;
+  try {
+    auto trace = std::make_shared<TraceContents>();
+    format::order_tasks(format::decode_trace(format::InputFile(path), *trace), *trace);
+    format::derive_edges(*trace);
+    return trace;
+  } catch (const Error& error) {
+    throw Error("cannot read the trace '" + path + "': " + error.what());
+  }
+}
+
+/// The index of the scope of a task that has one.
+std::size_t scope_under(const TraceContents& trace, Trace::Node task) {
+  // Adding 1 wraps `no_task` to 0, which is where the scopes without a parent stand.
+  const auto found = std::ranges::lower_bound(
+      trace.scopes, task + 1, {}, [](const Trace::Scope& scope) { return scope.parent + 1; });
+  return static_cast<std::size_t>(found - trace.scopes.begin());
+}
+
+TilePosition position_of(const Trace::Store& store, std::uint64_t number) {
+  TilePosition position;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index size = store.size[axis];
+    const Index count = size > 0 && store.tile[axis] > 0 ? (size - 1) / store.tile[axis] + 1 : 1;
+    position.count[axis] = count;
+    position.index[axis] = static_cast<Index>(number % static_cast<std::uint64_t>(count));
+    number /= static_cast<std::uint64_t>(count);
+  }
+  return position;
+}
+
+}  // namespace
+
+Trace::Trace(const std::string& path) : contents_(load(path)) {}
+
+const Machine& Trace::machine() const { return contents_->machine; }
+const std::string& Trace::scheduler() const { return contents_->scheduler; }
+bool Trace::complete() const { return contents_->complete; }
+Trace::Time Trace::end() const { return contents_->end; }
+
+Trace::Node Trace::task_count() const { return contents_->predecessors.size(); }
+
+Trace::Task Trace::task(Node task) const {
+  const TraceContents::Record& record = contents_->task(task);
+  return {.name = record.name,
+          .worker = record.worker,
+          .stream = record.stream,
+          .priority = record.priority,
+          .outcome = static_cast<Outcome>(record.outcome),
+          .submitted = record.submitted,
+          .ready = record.ready,
+          .started = record.started,
+          .ended = record.ended};
+}
+
+std::span<const Trace::Use> Trace::uses(Node task) const {
+  return contents_->uses_of_record(contents_->record_of[task]);
+}
+
+std::optional<Trace::Tile> Trace::main_tile(Node task) const {
+  std::optional<Tile> first_read;
+  for (const Use use : uses(task)) {
+    const Tile used = tile(use.tile());
+    const Index3 count = used.position.count;
+    if (use.strip() || std::max({count.x, count.y, count.z}) <= 1) continue;
+    if (use.mode() != Mode::read) return used;
+    if (!first_read) first_read = used;
+  }
+  return first_read;
+}
+
+Trace::Node Trace::node_count() const { return task_count() + contents_->joins.size(); }
+
+std::span<const Trace::Node> Trace::predecessors(Node node) const {
+  return is_join(node) ? contents_->joins[node - task_count()] : contents_->predecessors[node];
+}
+
+std::span<const Trace::Scope> Trace::scopes() const { return contents_->scopes; }
+
+Trace::Node Trace::parent(Node task) const {
+  return std::ranges::upper_bound(contents_->scopes, task, {}, &Scope::end)->parent;
+}
+
+Trace::Scope Trace::children(Node task) const {
+  if (contents_->task(task).has_scope == 0) return {task, 0, 0};
+  return contents_->scopes[scope_under(*contents_, task)];
+}
+
+std::span<const Trace::Pause> Trace::pauses(Node task) const {
+  if (contents_->task(task).has_scope == 0) return {};
+  return contents_->pauses[scope_under(*contents_, task)];
+}
+
+Trace::Time Trace::own_time(Node task) const {
+  Time time = contents_->task(task).ended - contents_->task(task).started;
+  for (const Pause& pause : pauses(task)) time -= pause.to - pause.from;
+  return time;
+}
+
+std::span<const Trace::Transfer> Trace::transfers() const { return contents_->transfers; }
+
+std::uint32_t Trace::name_count() const { return contents_->names.size(); }
+std::string_view Trace::name(std::uint32_t name) const { return contents_->names[name]; }
+std::uint32_t Trace::tile_count() const { return contents_->tiles.size(); }
+
+Trace::Tile Trace::tile(std::uint32_t tile) const {
+  const auto [id, number] = contents_->tiles[tile];
+  const std::uint32_t index = contents_->store_ids.find(id);
+  if (index >= contents_->stores.size()) return {{.id = id}, number, {}};
+  const TraceContents::StoreRecord record = contents_->stores[index];
+  const TraceContents::StoreShape& shape = contents_->store_shapes[record.shape];
+  const Store store{.id = id,
+                    .name = contents_->store_names[record.name],
+                    .what = shape.what,
+                    .element_bytes = shape.element_bytes,
+                    .size = shape.size,
+                    .tile = shape.tile};
+  return {store, number, position_of(store, number)};
+}
+
+}  // namespace tessera

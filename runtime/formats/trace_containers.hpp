@@ -1,0 +1,110 @@
+// Containers for the tens of millions of small things in a large trace.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <new>
+#include <string_view>
+#include <vector>
+
+namespace tessera::detail::trace_format {
+
+/// Asks for huge pages and does not zero new elements. Otherwise page faults, all on the thread
+/// that sizes the array, would cost more than decoding does.
+template <class T>
+struct LargeAllocator {
+  using value_type = T;
+  static constexpr std::size_t huge_page = 2 << 20;
+
+  LargeAllocator() = default;
+  template <class U>
+  explicit LargeAllocator(const LargeAllocator<U>& /*other*/) {}
+
+  static std::align_val_t alignment(std::size_t count) {
+    return std::align_val_t{count * sizeof(T) >= huge_page ? huge_page : alignof(T)};
+  }
+  T* allocate(std::size_t count) {
+    void* memory = ::operator new(count * sizeof(T), alignment(count));
+    if (count * sizeof(T) >= huge_page) ::madvise(memory, count * sizeof(T), MADV_HUGEPAGE);
+    return static_cast<T*>(memory);
+  }
+  void deallocate(T* memory, std::size_t count) { ::operator delete(memory, alignment(count)); }
+  template <class U>
+  void construct(U* place) {
+    ::new (place) U;
+  }
+  friend bool operator==(LargeAllocator, LargeAllocator) = default;
+};
+
+template <class T>
+using Array = std::vector<T, LargeAllocator<T>>;
+
+struct TileKey {
+  std::uint64_t store;
+  std::uint64_t number;
+  friend bool operator==(const TileKey&, const TileKey&) = default;
+};
+
+inline constexpr std::uint64_t spread = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio.
+
+/// Ids come in runs. Sixteen in a row get slots in a row, which saves most cache misses.
+inline std::size_t hash_of(std::uint64_t id) { return ((id >> 4U) * spread >> 32U) + (id & 15U); }
+inline std::size_t hash_of(TileKey key) {
+  return hash_of(key.store) + (key.number * spread >> 32U);
+}
+inline std::size_t hash_of(std::string_view text) { return std::hash<std::string_view>{}(text); }
+
+/// Numbers distinct keys from 0, in the order in which they are first seen.
+template <class Key>
+class Numbering {
+ public:
+  static constexpr std::uint32_t absent = UINT32_MAX;
+
+  template <class Like>
+  std::uint32_t number(const Like& key) {
+    const std::size_t slot = slot_of(key);
+    return slots_[slot] != absent ? slots_[slot] : add(Key(key), slot);
+  }
+  [[nodiscard]] std::uint32_t find(const Key& key) const { return slots_[slot_of(key)]; }
+  /// Adds the keys of `other`, and returns the number here for each number there.
+  Array<std::uint32_t> merge(Numbering other) {
+    Array<std::uint32_t> numbers;
+    numbers.reserve(other.size());
+    for (const Key& key : other.keys_) numbers.push_back(number(key));
+    return numbers;
+  }
+
+  [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(keys_.size()); }
+  const Key& operator[](std::uint32_t number) const { return keys_[number]; }
+
+ private:
+  template <class Like>
+  [[nodiscard]] std::size_t slot_of(const Like& key) const {
+    constexpr std::size_t step = 17;  // Past a run of ids, and odd so that it reaches every slot.
+    const std::size_t mask = slots_.size() - 1;
+    std::size_t slot = hash_of(key) & mask;
+    while (slots_[slot] != absent && keys_[slots_[slot]] != key) slot = (slot + step) & mask;
+    return slot;
+  }
+
+  [[gnu::noinline]] std::uint32_t add(Key key, std::size_t slot) {
+    slots_[slot] = size();
+    keys_.push_back(std::move(key));
+    if (2 * keys_.size() > slots_.size()) {
+      slots_.assign(2 * slots_.size(), absent);
+      for (std::uint32_t i = 0; i < size(); ++i) slots_[slot_of(keys_[i])] = i;
+    }
+    return size() - 1;
+  }
+
+  // Large enough that the few thousand keys of a usual trace seldom collide.
+  static constexpr std::size_t first_slots = 1 << 14;
+
+  Array<Key> keys_;
+  Array<std::uint32_t> slots_ = Array<std::uint32_t>(first_slots, absent);
+};
+
+}  // namespace tessera::detail::trace_format

@@ -1,0 +1,136 @@
+// A trace in memory, and the steps that make it: `decode_trace`, `order_tasks`, `derive_edges`.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <tessera/trace.hpp>
+
+#include "trace_containers.hpp"
+#include "trace_input.hpp"
+
+namespace tessera::detail {
+
+struct TraceContents {
+  template <class T>
+  using Array = trace_format::Array<T>;
+  template <class T>
+  using Numbering = trace_format::Numbering<T>;
+  using Node = Trace::Node;
+
+  /// A task or a replay, in 48 bytes.
+  struct Record {
+    static constexpr int worker_limit = 1 << 20;
+    static constexpr int stream_limit = 1 << 8;
+
+    Trace::Time submitted;
+    Trace::Time ready;
+    Trace::Time started;
+    Trace::Time ended;
+    std::uint32_t name;
+    std::uint32_t uses_end;  ///< They begin where those of the record before end.
+    int priority;
+    std::uint32_t worker : 20;
+    std::uint32_t stream : 8;
+    std::uint32_t outcome : 2;
+    std::uint32_t is_replay : 1;
+    std::uint32_t has_scope : 1;
+  };
+
+  /// Lists of elements, one after another in one array.
+  template <class T>
+  struct Lists {
+    Array<T> elements;
+    Array<std::uint32_t> starts = {0};
+
+    [[nodiscard]] std::uint32_t size() const { return static_cast<Node>(starts.size() - 1); }
+    std::span<const T> operator[](std::size_t i) const {
+      return {elements.data() + starts[i], elements.data() + starts[i + 1]};
+    }
+    /// Ends the list to which elements were being appended.
+    void close() { starts.push_back(static_cast<std::uint32_t>(elements.size())); }
+  };
+
+  struct StoreShape {
+    std::string what;
+    std::size_t element_bytes;
+    Index3 size;
+    Index3 tile;
+  };
+  struct StoreRecord {
+    std::uint32_t name;   ///< In `store_names`, where 0 is the empty one.
+    std::uint32_t shape;  ///< In `store_shapes`.
+  };
+
+  // `machine` points into these two.
+  std::deque<std::string> kind_names;
+  std::deque<WorkerInfo> workers;
+  Machine machine;
+  std::string scheduler;
+  std::uint64_t start = 0;  ///< On the clock of the file.
+  Trace::Time end = 0;
+  bool complete = false;
+
+  Numbering<std::string> names;
+  Numbering<trace_format::TileKey> tiles;
+  Numbering<std::uint64_t> store_ids;
+  Array<StoreRecord> stores;  ///< In the order of `store_ids`.
+  Numbering<std::string> store_names;
+  std::vector<StoreShape> store_shapes;
+  Array<Trace::Transfer> transfers;
+
+  // These two stay in the order of the file, because moving them would double the peak of memory.
+  Array<Record> records;
+  Array<Trace::Use> uses;
+
+  Array<std::uint32_t> record_of;  ///< By task.
+  /// Those without a parent, then the rest in the order of their parents.
+  Array<Trace::Scope> scopes;
+  Lists<Trace::Pause> pauses;  ///< By scope.
+  Lists<Node> predecessors;    ///< By task.
+  Lists<Node> joins;
+
+  [[nodiscard]] const Record& task(Node task) const { return records[record_of[task]]; }
+  [[nodiscard]] std::span<const Trace::Use> uses_of_record(std::uint32_t record) const {
+    return {uses.data() + (record == 0 ? 0 : records[record - 1].uses_end),
+            uses.data() + records[record].uses_end};
+  }
+
+  /// Converts a time of the file. The limit, two years, keeps sums of times from overflowing.
+  [[nodiscard]] Trace::Time time(std::uint64_t reading, const trace_format::Decoder& in) const {
+    constexpr std::uint64_t limit = std::uint64_t{1} << 56U;
+    in.require(reading - start + limit < 2 * limit, "has a time years away from the start");
+    return static_cast<Trace::Time>(reading - start);
+  }
+};
+
+namespace trace_format {
+
+/// What is needed only until the tasks are in order. Scopes are known by their numbers in `scopes`.
+struct Family {
+  struct Owner {
+    std::uint32_t record;
+    std::uint32_t scope;
+  };
+  struct Pause {
+    std::uint32_t scope;
+    Trace::Pause pause;
+  };
+
+  Numbering<std::uint64_t> scopes;  ///< The program's has the number 0.
+  Array<std::uint32_t> scope_of;    ///< By record.
+  Array<std::uint64_t> sequence_of;
+  Array<Owner> owners;
+  Array<Pause> pauses;
+};
+
+/// Decodes every block.
+Family decode_trace(const InputFile& file, TraceContents& trace);
+/// The part of that which fills `records` and `uses`, on several threads.
+void decode_tasks(const InputFile& file, TraceContents& trace, Family& family);
+/// Fills `record_of`, `scopes` and `pauses`.
+void order_tasks(Family family, TraceContents& trace);
+/// Fills `predecessors`, `joins` and each task's `ready`.
+void derive_edges(TraceContents& trace);
+
+}  // namespace trace_format
+}  // namespace tessera::detail

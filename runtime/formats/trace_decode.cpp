@@ -1,0 +1,150 @@
+// Decodes the blocks of a trace other than its tasks. docs/traces.md lists their fields.
+#include <algorithm>
+#include <tessera/error.hpp>
+
+#include "trace_contents.hpp"
+
+namespace tessera::detail::trace_format {
+namespace {
+
+int memory_index(Decoder& in, const Machine& machine) {
+  return in.bounded(0, std::ssize(machine.memories), "names a memory that the machine lacks");
+}
+
+void decode_machine(Decoder in, TraceContents& trace) {
+  Machine& machine = trace.machine;
+  trace.start = static_cast<std::uint64_t>(in.integer());
+  trace.scheduler = in.text();
+  const std::uint64_t memories = in.number();
+  const std::uint64_t workers = in.number();
+  const std::uint64_t links = in.number();
+  const std::uint64_t notes = in.number();
+  in.require(workers <= TraceContents::Record::worker_limit, "has over a million workers");
+
+  for (std::uint64_t i = 0; i < memories; ++i) {
+    machine.memories.push_back({.name = std::string(in.text()), .bytes = in.number()});
+  }
+  for (std::uint64_t i = 0; i < workers; ++i) {
+    WorkerInfo& info = trace.workers.emplace_back();
+    info.index = static_cast<int>(i);
+    info.name = in.text();
+    info.kind.name = trace.kind_names.emplace_back(in.text()).c_str();
+    info.description = in.text();
+    info.speed = in.real();
+    info.kind.index = in.bounded(0, Kind::index_limit, "has a kind of worker out of range");
+    info.memory = memory_index(in, machine);
+    info.streams = in.bounded(1, TraceContents::Record::stream_limit + 1,
+                              "has a worker with no stream, or over 256");
+    for (int* field : {&info.processor, &info.core, &info.cache, &info.numa_node}) {
+      *field = in.any_int();
+    }
+    machine.workers.emplace_back(info);
+  }
+  for (std::uint64_t i = 0; i < links; ++i) {
+    machine.links.push_back({.from = memory_index(in, machine),
+                             .to = memory_index(in, machine),
+                             .bytes_per_second = in.real(),
+                             .latency = in.real()});
+  }
+  for (std::uint64_t i = 0; i < notes; ++i) machine.notes.emplace_back(in.text());
+}
+
+TraceContents::StoreShape decode_shape(Decoder& in) {
+  TraceContents::StoreShape shape{std::string(in.text()), in.number(), {}, {}};
+  for (int axis = 0; axis < 3; ++axis) {
+    shape.size[axis] = in.integer();
+    shape.tile[axis] = in.integer();
+    in.require(shape.size[axis] >= 0 && shape.tile[axis] >= 0, "has data of a negative size");
+  }
+  return shape;
+}
+
+void decode_stores(Decoder in, std::uint32_t records, TraceContents& trace) {
+  std::uint64_t id = 0;
+  for (std::uint32_t i = 0; i < records; ++i) {
+    const std::uint32_t index = trace.store_ids.number(in.change(id));
+    const std::string_view name = in.text();
+    if (in.number() != 0) {
+      trace.store_shapes.push_back(decode_shape(in));
+    } else {
+      in.require(i != 0, "begins with data that has no shape");
+    }
+    if (index == trace.stores.size()) trace.stores.push_back({});
+    trace.stores[index].shape = static_cast<std::uint32_t>(trace.store_shapes.size() - 1);
+    if (!name.empty()) trace.stores[index].name = trace.store_names.number(name);
+  }
+}
+
+void decode_pauses(Decoder in, std::uint32_t records, const TraceContents& trace, Family& family) {
+  std::uint64_t scope = 0;
+  std::uint64_t time = 0;
+  for (std::uint32_t i = 0; i < records; ++i) {
+    family.pauses.push_back({.scope = family.scopes.number(in.change(scope)),
+                             .pause = {.from = trace.time(in.change(time), in),
+                                       .to = trace.time(in.change(time), in),
+                                       .waits = in.number() != 0}});
+  }
+}
+
+void decode_transfers(Decoder in, std::uint32_t records, TraceContents& trace) {
+  TileKey tile{};
+  std::uint64_t time = 0;
+  for (std::uint32_t i = 0; i < records; ++i) {
+    in.change(tile.store);
+    in.change(tile.number);
+    Trace::Transfer transfer{.tile = trace.tiles.number(tile),
+                             .from = memory_index(in, trace.machine),
+                             .to = memory_index(in, trace.machine),
+                             .bytes = in.number(),
+                             .started = trace.time(in.change(time), in),
+                             .ended = trace.time(in.change(time), in)};
+    transfer.ended = std::max(transfer.ended, transfer.started);
+    trace.end = std::max(trace.end, transfer.ended);
+    trace.transfers.push_back(transfer);
+  }
+}
+
+}  // namespace
+
+Family decode_trace(const InputFile& file, TraceContents& trace) {
+  const std::span blocks(file.blocks());
+  if (blocks.empty()) throw Error("it was cut short before its first whole block");
+  if (blocks[0].header.type != BlockType::machine) damaged("it does not begin with a machine");
+  std::vector<char> buffer;
+  decode_machine(file.open(blocks[0], buffer), trace);
+
+  Family family;
+  family.scopes.number(std::uint64_t{0});
+  trace.store_names.number(std::string_view());
+  decode_tasks(file, trace, family);
+  for (const InputBlock& block : blocks.subspan(1)) {
+    if (trace.complete) Decoder::fail(block.offset, "follows the end of the trace");
+    const std::uint32_t records = block.header.records;
+    switch (block.header.type) {
+      case BlockType::machine:
+        Decoder::fail(block.offset, "describes a second machine");
+      case BlockType::stores:
+        decode_stores(file.open(block, buffer), records, trace);
+        break;
+      case BlockType::pauses:
+        decode_pauses(file.open(block, buffer), records, trace, family);
+        break;
+      case BlockType::transfers:
+        decode_transfers(file.open(block, buffer), records, trace);
+        break;
+      case BlockType::end: {
+        Decoder in = file.open(block, buffer);
+        trace.end = std::max(trace.end, trace.time(static_cast<std::uint64_t>(in.integer()), in));
+        trace.complete = true;
+        break;
+      }
+      default:  // Tasks, or a type that a later Tessera added.
+        break;
+    }
+  }
+  if (trace.tiles.size() > Trace::Use::tile_limit) throw Error("it has over 268 million tiles");
+  std::ranges::stable_sort(trace.transfers, {}, &Trace::Transfer::started);
+  return family;
+}
+
+}  // namespace tessera::detail::trace_format

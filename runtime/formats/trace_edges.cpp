@@ -1,0 +1,162 @@
+// Derives the dependencies from the tasks' uses, by the rule that the runtime follows.
+//
+// Within a scope, the uses of a tile fall into groups: a run of reads, a run of commutes, or one
+// write. Every member of a group follows every member of the group before.
+#include <algorithm>
+#include <utility>
+
+#include "trace_contents.hpp"
+
+namespace tessera::detail::trace_format {
+namespace {
+
+using Node = Trace::Node;
+
+constexpr std::uint32_t none = UINT32_MAX;
+// A larger group gets a join if many tasks may follow it. More means fewer joins and more edges.
+constexpr std::uint32_t largest_plain_group = 4;
+
+enum class Strength : std::uint8_t { read, commute, write };
+
+Strength strength_of(Mode mode) {
+  constexpr std::array strengths{Strength::read, Strength::write, Strength::write,
+                                 Strength::commute};
+  return strengths[static_cast<std::size_t>(mode)];
+}
+
+class Deriver {
+ public:
+  explicit Deriver(TraceContents& trace)
+      : trace_(trace), tasks_(static_cast<Node>(trace.record_of.size())) {
+    tiles_.assign(trace.tiles.size(), TileState{});
+    // Pages that stay untouched cost nothing, and growing would copy the edges.
+    trace.predecessors.elements.reserve(2 * trace.uses.size());
+    trace.predecessors.starts.reserve(tasks_ + std::size_t{1});
+  }
+
+  void add(Node task, Node first_of_scope) {
+    const std::uint32_t record = trace_.record_of[task];
+    const std::span uses = trace_.uses_of_record(record);
+    for (const Trace::Use use : uses) {
+      TileState& tile = tiles_[use.tile()];
+      tile.wanted = std::max(tile.wanted, strength_of(use.mode()));
+    }
+    first_edge_ = trace_.predecessors.elements.size();
+    ready_ = trace_.records[record].submitted;
+    for (const Trace::Use use : uses) {
+      TileState& tile = tiles_[use.tile()];
+      if (tile.last_task != task) enter(tile, task, first_of_scope);
+    }
+    drop_repeated_edges();
+    trace_.predecessors.close();
+    trace_.records[record].ready = std::min(ready_, trace_.records[record].started);
+  }
+
+ private:
+  /// Groups are lists of these, newest first. They are reused, so they stay in the cache.
+  struct Member {
+    Trace::Time ended;
+    Node node;
+    std::uint32_t next;
+  };
+
+  struct TileState {
+    Node last_task = Trace::no_task;
+    std::uint32_t before = none;
+    std::uint32_t current = none;
+    std::uint32_t current_size = 0;
+    Strength strength = Strength::write;  ///< Of the current group.
+    Strength wanted = Strength::read;     ///< By the task that is being added.
+  };
+
+  void enter(TileState& tile, Node task, Node first_of_scope) {
+    const Strength strength = std::exchange(tile.wanted, Strength::read);
+    const bool other_scope = tile.last_task < first_of_scope;
+    if (other_scope || strength != tile.strength || strength == Strength::write) {
+      release(tile.before);
+      tile.before = std::exchange(tile.current, none);
+      if (other_scope) {
+        release(tile.before);
+      } else if (tile.current_size > largest_plain_group && strength != Strength::write) {
+        make_join(tile.before);
+      }
+      tile.current_size = 0;
+      tile.strength = strength;
+    }
+    ready_ = std::max(ready_, append(tile.before, trace_.predecessors.elements));
+    push(tile.current, task, trace_.task(task).ended);
+    ++tile.current_size;
+    tile.last_task = task;
+  }
+
+  /// Appends the nodes of a group, and returns when the last of them ended.
+  Trace::Time append(std::uint32_t group, Array<Node>& nodes) const {
+    Trace::Time ended = INT64_MIN;
+    for (; group != none; group = members_[group].next) {
+      nodes.push_back(members_[group].node);
+      ended = std::max(ended, members_[group].ended);
+    }
+    return ended;
+  }
+
+  void make_join(std::uint32_t& group) {
+    const Node join = tasks_ + trace_.joins.size();
+    const Trace::Time ended = append(group, trace_.joins.elements);
+    trace_.joins.close();
+    release(group);
+    push(group, join, ended);
+  }
+
+  void push(std::uint32_t& group, Node node, Trace::Time ended) {
+    if (free_ == none) {
+      free_ = static_cast<std::uint32_t>(members_.size());
+      members_.push_back({0, 0, none});
+    }
+    const std::uint32_t member = std::exchange(free_, members_[free_].next);
+    members_[member] = {ended, node, std::exchange(group, member)};
+  }
+
+  void release(std::uint32_t& group) {
+    while (group != none) {
+      const std::uint32_t member = std::exchange(group, members_[group].next);
+      members_[member].next = std::exchange(free_, member);
+    }
+  }
+
+  /// A task may follow another through several tiles.
+  void drop_repeated_edges() {
+    constexpr std::ptrdiff_t most_to_compare_in_pairs = 32;
+    Array<Node>& edges = trace_.predecessors.elements;
+    const auto first = edges.begin() + static_cast<std::ptrdiff_t>(first_edge_);
+    auto kept = first;
+    if (edges.end() - first > most_to_compare_in_pairs) {
+      std::sort(first, edges.end());
+      kept = std::unique(first, edges.end());
+    } else {
+      for (auto edge = first; edge != edges.end(); ++edge) {
+        if (std::find(first, kept, *edge) == kept) *kept++ = *edge;
+      }
+    }
+    edges.erase(kept, edges.end());
+  }
+
+  TraceContents& trace_;
+  Node tasks_;
+  Array<TileState> tiles_;
+  Array<Member> members_;
+  std::uint32_t free_ = none;
+  // Of the task that is being added.
+  std::size_t first_edge_ = 0;
+  Trace::Time ready_ = 0;
+};
+
+}  // namespace
+
+void derive_edges(TraceContents& trace) {
+  Deriver deriver(trace);
+  for (const Trace::Scope& scope : trace.scopes) {
+    for (Node task = scope.first; task < scope.end; ++task) deriver.add(task, scope.first);
+  }
+}
+
+}  // namespace tessera::detail::trace_format

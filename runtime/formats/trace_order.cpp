@@ -1,0 +1,142 @@
+// Puts the tasks of a trace, which reach the file as they end, back into the order of submission.
+#include <algorithm>
+#include <numeric>
+
+#include "trace_contents.hpp"
+
+namespace tessera::detail::trace_format {
+namespace {
+
+constexpr std::uint32_t none = UINT32_MAX;
+using Groups = TraceContents::Lists<std::uint32_t>;
+
+/// For each scope, the items from 0 to `count` that belong to it: a counting sort.
+template <class ScopeOf>
+Groups group_by_scope(std::size_t count, std::uint32_t scopes, ScopeOf scope_of) {
+  Groups groups;
+  groups.starts.assign(scopes + std::size_t{1}, 0);
+  groups.elements.resize(count);
+  for (std::size_t i = 0; i < count; ++i) ++groups.starts[scope_of(i)];
+  std::partial_sum(groups.starts.begin(), groups.starts.end(), groups.starts.begin());
+  for (std::size_t i = count; i-- > 0;) {
+    groups.elements[--groups.starts[scope_of(i)]] = static_cast<std::uint32_t>(i);
+  }
+  return groups;
+}
+
+std::span<std::uint32_t> group(Groups& groups, std::uint32_t scope) {
+  return std::span(groups.elements).subspan(groups.starts[scope], groups[scope].size());
+}
+
+void sort_by_sequence(std::span<std::uint32_t> records, const Array<std::uint64_t>& sequence_of) {
+  // Sequence numbers have few gaps as a rule, so each record can be dropped into its place. That
+  // pays for more than a handful.
+  constexpr std::size_t handful = 32;
+  constexpr std::size_t most_places_a_record = 4;
+  constexpr const char* twice = "two tasks have the same place in the order of submission";
+  const auto sequence = [&](std::uint32_t record) { return sequence_of[record]; };
+
+  if (records.size() > handful) {
+    const auto [first, last] = std::ranges::minmax(records, {}, sequence);
+    const std::uint64_t lowest = sequence(first);
+    if (sequence(last) - lowest < most_places_a_record * records.size()) {
+      Array<std::uint32_t> places(sequence(last) - lowest + 1, none);
+      for (const std::uint32_t record : records) places[sequence(record) - lowest] = record;
+      if (std::ranges::remove_copy(places, records.begin(), none).out != records.end()) {
+        damaged(twice);
+      }
+      return;
+    }
+  }
+  std::ranges::sort(records, {}, sequence);
+  if (std::ranges::adjacent_find(records, {}, sequence) != records.end()) damaged(twice);
+}
+
+class Orderer {
+ public:
+  Orderer(Family family, TraceContents& trace) : trace_(trace), family_(std::move(family)) {
+    const std::uint32_t scopes = family_.scopes.size();
+    members_ = group_by_scope(trace.records.size(), scopes,
+                              [&](std::size_t i) { return family_.scope_of[i]; });
+    pauses_ = group_by_scope(family_.pauses.size(), scopes,
+                             [&](std::size_t i) { return family_.pauses[i].scope; });
+    for (std::uint32_t scope = 0; scope < scopes; ++scope) {
+      sort_by_sequence(group(members_, scope), family_.sequence_of);
+    }
+    family_.sequence_of = Array<std::uint64_t>();
+    child_scope_of_ = std::move(family_.scope_of);
+    std::ranges::fill(child_scope_of_, none);
+  }
+
+  void run() {
+    std::vector<bool> owned(members_.size());
+    for (const auto [record, scope] : family_.owners) {
+      if (scope == 0 || owned[scope]) damaged("two tasks have the same children");
+      owned[scope] = true;
+      child_scope_of_[record] = scope;
+    }
+    trace_.record_of.reserve(trace_.records.size());
+    for (std::uint32_t scope = 0; scope < members_.size(); ++scope) {
+      if (scope == 0 || (!owned[scope] && !members_[scope].empty())) add(scope, Trace::no_task);
+    }
+    // Adding a scope appends to `record_of`, so this goes through the tree breadth first.
+    for (Trace::Node task = 0; task < trace_.record_of.size(); ++task) {
+      const std::uint32_t scope = child_scope_of_[trace_.record_of[task]];
+      if (scope != none) add(scope, task);
+    }
+    if (trace_.record_of.size() + replays_ != trace_.records.size()) {
+      damaged("a task is its own ancestor");
+    }
+  }
+
+ private:
+  void add(std::uint32_t scope, Trace::Node parent) {
+    const auto first = static_cast<Trace::Node>(trace_.record_of.size());
+    unfinished_.push_back(members_[scope]);
+    while (!unfinished_.empty()) {
+      std::span<const std::uint32_t> records = unfinished_.back();
+      unfinished_.pop_back();
+      while (!records.empty()) {
+        const std::uint32_t record = records.front();
+        records = records.subspan(1);
+        if (trace_.records[record].is_replay == 0) {
+          trace_.record_of.push_back(record);
+          continue;
+        }
+        ++replays_;
+        if (child_scope_of_[record] == none) continue;
+        unfinished_.push_back(records);
+        records = members_[child_scope_of_[record]];
+      }
+    }
+    trace_.scopes.push_back({parent, first, static_cast<Trace::Node>(trace_.record_of.size())});
+    if (parent != Trace::no_task) add_pauses(scope, trace_.task(parent));
+    trace_.pauses.close();
+  }
+
+  void add_pauses(std::uint32_t scope, const TraceContents::Record& parent) {
+    const std::span indices = group(pauses_, scope);
+    std::ranges::sort(indices, {}, [&](std::uint32_t i) { return family_.pauses[i].pause.from; });
+    Trace::Time earliest = parent.started;
+    for (const std::uint32_t i : indices) {
+      Trace::Pause pause = family_.pauses[i].pause;
+      pause.from = std::clamp(pause.from, earliest, parent.ended);
+      earliest = pause.to = std::clamp(pause.to, pause.from, parent.ended);
+      trace_.pauses.elements.push_back(pause);
+    }
+  }
+
+  TraceContents& trace_;
+  Family family_;
+  Groups members_;  // Records.
+  Groups pauses_;
+  Array<std::uint32_t> child_scope_of_;                     // By record.
+  std::vector<std::span<const std::uint32_t>> unfinished_;  // What follows the open replays.
+  std::size_t replays_ = 0;
+};
+
+}  // namespace
+
+void order_tasks(Family family, TraceContents& trace) { Orderer(std::move(family), trace).run(); }
+
+}  // namespace tessera::detail::trace_format

@@ -1,0 +1,239 @@
+// Decodes the blocks of tasks. Their headers say where each block's records will go, so threads
+// take a run of blocks each. A thread numbers names, tiles and scopes by itself, and the numberings
+// are merged afterwards.
+#include <algorithm>
+#include <future>
+#include <tessera/error.hpp>
+#include <tessera/system.hpp>
+#include <thread>
+
+#include "trace_contents.hpp"
+
+namespace tessera::detail::trace_format {
+namespace {
+
+using Record = TraceContents::Record;
+
+// Fewer tasks than this are decoded in about the time that it takes to start a thread and merge.
+constexpr std::size_t least_tasks_a_thread = 20'000;
+constexpr std::size_t most_threads = 8;
+
+class alignas(64) Part {
+ public:
+  Part(TraceContents& trace, Family& family, std::uint32_t first_record, std::uint32_t first_use)
+      : trace_(trace),
+        family_(family),
+        first_record_(first_record),
+        first_use_(first_use),
+        record_(first_record),
+        use_(first_use) {
+    scopes_.number(std::uint64_t{0});
+  }
+
+  void take(const InputBlock& block) { blocks_.push_back(block); }
+
+  void decode(const InputFile& file) {
+    std::vector<char> buffer;
+    for (const InputBlock& block : blocks_) decode_block(file.open(block, buffer), block.header);
+  }
+
+  /// Hands over what it has numbered. The parts do so one at a time, in order.
+  void merge() {
+    if (first_record_ == 0) {
+      trace_.names = std::move(names_);
+      trace_.tiles = std::move(tiles_);
+      family_.scopes = std::move(scopes_);
+      family_.owners = std::move(owners_);
+    } else {
+      renumber();
+    }
+    trace_.end = std::max(trace_.end, end_);
+  }
+
+ private:
+  void decode_block(Decoder in, const BlockHeader& header) {
+    previous_ = {};
+    scope_ = 0;
+    block_names_.clear();
+    const std::uint32_t uses_end = use_ + header.uses;
+    for (std::uint32_t i = 0; i < header.records; ++i, ++record_) {
+      Record record{};
+      const std::uint64_t head = in.number();
+      if (head % 2 != 0) decode_rare_fields(in, record);
+      record.priority = previous_.priority;
+      record.worker = static_cast<std::uint32_t>(previous_.worker) % Record::worker_limit;
+      record.stream = static_cast<std::uint32_t>(previous_.stream) % Record::stream_limit;
+      in.require(record.is_replay != 0 || is_on_machine(previous_.worker, previous_.stream),
+                 "names a worker or a stream that the machine lacks");
+      record.name = decode_name(in, record.is_replay != 0);
+      family_.scope_of[record_] = scope_;
+      family_.sequence_of[record_] = in.change(previous_.sequence);
+      decode_times(in, record);
+      in.require(head / 2 <= uses_end - use_, "has more uses than its header says");
+      decode_uses(in, static_cast<std::uint32_t>(head / 2));
+      record.uses_end = use_;
+      trace_.records[record_] = record;
+    }
+    in.require(use_ == uses_end, "has fewer uses than its header says");
+  }
+
+  [[nodiscard]] bool is_on_machine(int worker, int stream) const {
+    const std::vector<Worker>& workers = trace_.machine.workers;
+    return worker >= 0 && worker < std::ssize(workers) && stream >= 0 &&
+           stream < workers[static_cast<std::size_t>(worker)].info().streams;
+  }
+
+  void decode_rare_fields(Decoder& in, Record& record) {
+    const std::uint64_t fields = in.number();
+    in.require(fields < std::uint64_t{2} * has_status, "has a task with an unknown field");
+    if ((fields & has_scope) != 0) scope_ = scopes_.number(in.change(previous_.scope));
+    if ((fields & has_child_scope) != 0) {
+      owners_.push_back({record_, scopes_.number(in.change(previous_.child_scope))});
+      record.has_scope = 1;
+    }
+    if ((fields & has_priority) != 0) previous_.priority = in.any_int();
+    if ((fields & has_place) != 0) {
+      previous_.worker = in.any_int();
+      previous_.stream = in.any_int();
+    }
+    if ((fields & has_status) != 0) {
+      const std::uint64_t status = in.number();
+      in.require(status / 2 <= static_cast<unsigned>(Trace::Outcome::cancelled),
+                 "has a task with an unknown outcome");
+      record.is_replay = status & 1U;
+      record.outcome = status / 2 & 3U;
+    }
+  }
+
+  std::uint32_t decode_name(Decoder& in, bool is_replay) {
+    std::uint64_t number = in.number();
+    if (number == 0) {
+      block_names_.push_back({in.text(), Numbering<std::string>::absent});
+      number = block_names_.size();
+    }
+    in.require(number <= block_names_.size(), "uses a name that it has not spelt out");
+    if (is_replay) return 0;
+    BlockName& name = block_names_[number - 1];
+    if (name.number == Numbering<std::string>::absent) name.number = names_.number(name.text);
+    return name.number;
+  }
+
+  /// A device's clock is only close to the host's, so times are nudged into order.
+  void decode_times(Decoder& in, Record& record) {
+    const Trace::Time submitted = trace_.time(in.change(previous_.submitted), in);
+    record.started = trace_.time(in.change(previous_.ended), in);
+    record.ended = std::max(record.started, trace_.time(in.change(previous_.ended), in));
+    record.submitted = std::min(submitted, record.started);
+    end_ = std::max(end_, record.ended);
+  }
+
+  void decode_uses(Decoder& in, std::uint32_t count) {
+    PreviousTask::Use* previous = previous_.uses.data();
+    for (Trace::Use& use : std::span(trace_.uses).subspan(use_, count)) {
+      const std::uint64_t head = in.number();
+      const auto mode = static_cast<Mode>(head & use_mode_mask);
+      in.require(mode <= Mode::commute, "has a use with an unknown mode");
+      previous->tile += unzigzag(head >> use_flag_bits);
+      if ((head & use_has_store) != 0) in.change(previous->store);
+      use = {tiles_.number(TileKey{previous->store, previous->tile}), mode,
+             (head & use_is_strip) != 0};
+      if (previous != &previous_.uses.back()) ++previous;
+    }
+    use_ += count;
+  }
+
+  void renumber() {
+    const auto name = trace_.names.merge(std::move(names_));
+    const auto tile = trace_.tiles.merge(std::move(tiles_));
+    const auto scope = family_.scopes.merge(std::move(scopes_));
+    for (std::uint32_t i = first_record_; i < record_; ++i) {
+      Record& record = trace_.records[i];
+      if (record.is_replay == 0) record.name = name[record.name];
+      family_.scope_of[i] = scope[family_.scope_of[i]];
+    }
+    for (Trace::Use& use : std::span(trace_.uses).subspan(first_use_, use_ - first_use_)) {
+      use = {tile[use.tile()], use.mode(), use.strip()};
+    }
+    for (const Family::Owner owner : owners_) {
+      family_.owners.push_back({owner.record, scope[owner.scope]});
+    }
+  }
+
+  struct BlockName {
+    std::string_view text;
+    std::uint32_t number;  ///< In `names_`, once a task has had it.
+  };
+
+  TraceContents& trace_;
+  Family& family_;
+  std::vector<InputBlock> blocks_;
+  std::uint32_t first_record_;
+  std::uint32_t first_use_;
+  std::uint32_t record_;  // The next to be filled.
+  std::uint32_t use_;
+  Trace::Time end_ = 0;
+  Numbering<std::string> names_;
+  Numbering<TileKey> tiles_;
+  Numbering<std::uint64_t> scopes_;
+  Array<Family::Owner> owners_;
+
+  // Of the block that is being decoded.
+  PreviousTask previous_;
+  std::uint32_t scope_ = 0;
+  std::vector<BlockName> block_names_;
+};
+
+void make_room(std::uint64_t records, std::uint64_t uses, TraceContents& trace, Family& family) {
+  // A use makes at most five edges and one join, so these keep every index within 32 bits.
+  constexpr std::uint64_t limit = 800'000'000;
+  if (records > limit || uses > limit) throw Error("it has over 800 million tasks or uses");
+  constexpr double bytes_a_record = sizeof(Record) + 24;
+  constexpr double bytes_a_use = sizeof(Trace::Use) + sizeof(Trace::Node);
+  require_memory(
+      static_cast<double>(records) * bytes_a_record + static_cast<double>(uses) * bytes_a_use,
+      "a trace of " + std::to_string(records) + " tasks");
+  trace.records.resize(records);
+  trace.uses.resize(uses);
+  family.scope_of.resize(records);
+  family.sequence_of.resize(records);
+}
+
+}  // namespace
+
+void decode_tasks(const InputFile& file, TraceContents& trace, Family& family) {
+  std::vector<InputBlock> blocks;
+  std::uint64_t records = 0;
+  std::uint64_t uses = 0;
+  for (const InputBlock& block : file.blocks()) {
+    if (block.header.type != BlockType::tasks) continue;
+    blocks.push_back(block);
+    records += block.header.records;
+    uses += block.header.uses;
+  }
+  make_room(records, uses, trace, family);
+
+  const std::size_t threads =
+      std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, most_threads);
+  const std::size_t share = std::max(records / threads + 1, least_tasks_a_thread);
+  std::deque<Part> parts;
+  std::uint32_t record = 0;
+  std::uint32_t use = 0;
+  for (const InputBlock& block : blocks) {
+    if (record >= parts.size() * share) parts.emplace_back(trace, family, record, use);
+    parts.back().take(block);
+    record += block.header.records;
+    use += block.header.uses;
+  }
+
+  std::vector<std::future<void>> decoded;
+  for (Part& part : parts) {
+    const auto policy = decoded.empty() ? std::launch::deferred : std::launch::async;
+    decoded.push_back(std::async(policy, [&] { part.decode(file); }));
+  }
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    decoded[i].get();
+    parts[i].merge();
+  }
+}
+
+}  // namespace tessera::detail::trace_format

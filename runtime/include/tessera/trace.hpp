@@ -1,0 +1,154 @@
+// Reads the trace of a run: its tasks, their data and dependencies, its transfers and its machine.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tessera/access.hpp>
+#include <tessera/geometry.hpp>
+#include <tessera/machine.hpp>
+
+namespace tessera {
+
+namespace detail {
+struct TraceContents;
+}
+
+/// A cheap copy that never changes, so any thread may read it. Views are valid while a copy lives.
+class Trace {
+ public:
+  /// Nanoseconds since the runtime started.
+  using Time = std::int64_t;
+
+  /// A task, from 0 to `task_count()`, or above that a *join*. Tasks are numbered scope by scope,
+  /// in submission order, so each comes after its parent and its predecessors.
+  ///
+  /// A join stands for several tasks that several others all follow, such as the readers of a tile
+  /// before a run of `commute` tasks. It keeps N x M edges down to N + M.
+  using Node = std::uint32_t;
+  static constexpr Node no_task = UINT32_MAX;
+
+  enum class Outcome : std::uint8_t { done, failed, cancelled };
+
+  struct Task {
+    std::uint32_t name;  ///< For `Trace::name`.
+    int worker;
+    int stream;
+    int priority;
+    Outcome outcome;
+    // These four are in order.
+    Time submitted;
+    Time ready;  ///< When it was submitted and its predecessors had ended.
+    Time started;
+    Time ended;  ///< After its descendants.
+  };
+
+  class Use {
+   public:
+    static constexpr std::uint32_t tile_limit = 1U << 28U;
+
+    Use() = default;
+    Use(std::uint32_t tile, Mode mode, bool strip)
+        : bits_(tile << 4U | (strip ? 8U : 0U) | static_cast<std::uint32_t>(mode)) {}
+
+    /// For `Trace::tile`.
+    [[nodiscard]] std::uint32_t tile() const { return bits_ >> 4U; }
+    [[nodiscard]] Mode mode() const { return static_cast<Mode>(bits_ & 7U); }
+    /// Whether only a halo reaches into the tile.
+    [[nodiscard]] bool strip() const { return (bits_ & 8U) != 0; }
+
+   private:
+    std::uint32_t bits_;
+  };
+
+  /// What a handle names. A trace that was cut short may know only the id.
+  struct Store {
+    std::uint64_t id = 0;
+    std::string_view name{};
+    std::string_view what{};  ///< "value", "vector", "matrix" or "grid". Empty if unknown.
+    std::size_t element_bytes = 0;
+    Index3 size{};
+    Index3 tile{};
+  };
+
+  struct Tile {
+    Store store;
+    std::uint64_t number;   ///< x + count.x * (y + count.y * z)
+    TilePosition position;  ///< All zeros if the store is unknown.
+  };
+
+  /// The tasks that the program submitted, or that one task did. Replayed tasks are among them.
+  struct Scope {
+    /// `no_task` for the program, and for tasks whose parent or replay was cut off.
+    Node parent;
+    Node first;
+    Node end;
+  };
+
+  /// A time in which a task left its worker to other tasks.
+  struct Pause {
+    Time from;
+    Time to;
+    bool waits;  ///< For its children; otherwise it only lent its worker.
+  };
+
+  struct Transfer {
+    std::uint32_t tile;
+    int from;  ///< Memories.
+    int to;
+    std::size_t bytes;
+    Time started;
+    Time ended;
+  };
+
+  /// Throws an `Error` that names the path and the cause if the file is not a readable trace.
+  explicit Trace(const std::string& path);
+
+  [[nodiscard]] const Machine& machine() const;
+  [[nodiscard]] const std::string& scheduler() const;
+  /// False if the file was cut short, as by `kill -9`. What it held up to there is all here.
+  [[nodiscard]] bool complete() const;
+  /// When the runtime stopped, or else the last time in the trace.
+  [[nodiscard]] Time end() const;
+
+  [[nodiscard]] Node task_count() const;
+  [[nodiscard]] Task task(Node task) const;
+  [[nodiscard]] std::span<const Use> uses(Node task) const;
+  /// Where a picture should show the task: the first tile that it writes in data of several tiles,
+  /// or else the first that it reads there.
+  [[nodiscard]] std::optional<Tile> main_tile(Node task) const;
+
+  [[nodiscard]] Node node_count() const;
+  [[nodiscard]] bool is_join(Node node) const { return node >= task_count(); }
+  /// What a node follows directly, each once: tasks of its scope, and joins. A join follows tasks.
+  [[nodiscard]] std::span<const Node> predecessors(Node node) const;
+
+  /// In the order of their tasks. The first is the program's.
+  [[nodiscard]] std::span<const Scope> scopes() const;
+  [[nodiscard]] Node parent(Node task) const;
+  /// Its children, of which there may be none.
+  [[nodiscard]] Scope children(Node task) const;
+  /// In order, apart, and between the task's start and end.
+  [[nodiscard]] std::span<const Pause> pauses(Node task) const;
+  /// From its start to its end, less its pauses.
+  [[nodiscard]] Time own_time(Node task) const;
+
+  /// In the order in which they started.
+  [[nodiscard]] std::span<const Transfer> transfers() const;
+
+  /// Names are distinct, and may hold any bytes.
+  [[nodiscard]] std::uint32_t name_count() const;
+  [[nodiscard]] std::string_view name(std::uint32_t name) const;
+  /// The tiles that a task used or a transfer moved.
+  [[nodiscard]] std::uint32_t tile_count() const;
+  [[nodiscard]] Tile tile(std::uint32_t tile) const;
+
+ private:
+  std::shared_ptr<const detail::TraceContents> contents_;
+};
+
+}  // namespace tessera

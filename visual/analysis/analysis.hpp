@@ -1,0 +1,80 @@
+// Where the time of a traced run went, and how far the run was from its bounds.
+// docs/traces.md defines each figure. All times are in seconds.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <tessera/trace.hpp>
+#include <vector>
+
+namespace tessera::analysis {
+
+/// The four times add up to the makespan.
+struct WorkerTime {
+  std::string name{};
+  std::string kind{};
+  std::size_t tasks = 0;
+  double running = 0;                ///< At least one task, on any stream.
+  double waiting_for_transfers = 0;  ///< Its next task was ready, and data for it was on the way.
+  double idle_with_tasks_ready = 0;  ///< Tasks of a name that ran on its kind of worker.
+  double idle_with_none_ready = 0;
+};
+
+/// The own times of the tasks of one name on one kind of worker. Cancelled tasks are left out.
+struct KernelStatistics {
+  std::string name{};  ///< May hold any bytes.
+  std::string kind{};
+  std::size_t tasks = 0;
+  double total = 0;
+  double mean = 0;
+  double deviation = 0;
+  double shortest = 0;
+  double longest = 0;
+};
+
+struct LinkTraffic {
+  std::string from{};
+  std::string to{};
+  std::size_t transfers = 0;
+  double bytes = 0;
+  double busy = 0;  ///< While at least one transfer was under way.
+};
+
+/// What the tasks of one name add to the critical path.
+struct PathShare {
+  std::string name{};  ///< May hold any bytes.
+  std::size_t tasks = 0;
+  double time = 0;
+};
+
+struct Report {
+  std::string scheduler{};
+  bool complete = true;  ///< False if the trace was cut short.
+  std::size_t tasks = 0;
+  std::size_t failed = 0;
+  std::size_t cancelled = 0;
+
+  // critical_path and work_bound <= lower_bound <= makespan.
+  double makespan = 0;       ///< From the first submit to the last end.
+  double critical_path = 0;  ///< The longest chain of dependent work.
+  double work_bound = 0;     ///< The work of the busiest kind of worker, spread evenly over it.
+  double lower_bound = 0;    ///< The greater of the two.
+  double work = 0;           ///< The sum of the tasks' own times.
+
+  std::vector<WorkerTime> workers{};
+  std::vector<KernelStatistics> kernels{};  ///< Greatest total first.
+  std::vector<LinkTraffic> links{};         ///< Those that were used.
+  std::vector<PathShare> path_shares{};     ///< Greatest first. They add up to `critical_path`.
+  std::vector<Trace::Node> path{};          ///< Its tasks in order, a parent before its children.
+};
+
+Report analyse(const Trace& trace);
+
+/// The report for people. Long tables are cut, and say so.
+std::string to_text(const Report& report);
+
+/// A name as it is safe to show: valid UTF-8, with everything that could steer a terminal escaped.
+std::string printable(std::string_view name);
+
+}  // namespace tessera::analysis
