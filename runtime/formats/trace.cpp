@@ -56,8 +56,8 @@ Trace::Node Trace::task_count() const { return contents_->predecessors.size(); }
 Trace::Task Trace::task(Node task) const {
   const TraceContents::Record& record = contents_->task(task);
   return {.name = record.name,
-          .worker = record.worker,
-          .stream = record.stream,
+          .worker = static_cast<int>(record.worker),
+          .stream = static_cast<int>(record.stream),
           .priority = record.priority,
           .outcome = static_cast<Outcome>(record.outcome),
           .submitted = record.submitted,

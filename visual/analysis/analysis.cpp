@@ -1,0 +1,137 @@
+#include "analysis.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <future>
+#include <map>
+#include <utility>
+
+#include "parts.hpp"
+#include "time_set.hpp"
+
+namespace tessera::analysis {
+namespace {
+
+/// Sums are taken about the first sample, so that the deviation does not drown in the mean.
+class Samples {
+ public:
+  void add(double time) {
+    if (count_++ == 0) first_ = shortest_ = longest_ = time;
+    sum_ += time - first_;
+    squares_ += (time - first_) * (time - first_);
+    shortest_ = std::min(shortest_, time);
+    longest_ = std::max(longest_, time);
+  }
+  [[nodiscard]] bool empty() const { return count_ == 0; }
+  [[nodiscard]] KernelStatistics statistics(std::string_view name, const char* kind) const {
+    const auto count = static_cast<double>(count_);
+    const double offset = sum_ / count;
+    return {.name = std::string(name),
+            .kind = kind,
+            .tasks = count_,
+            .total = seconds(first_ * count + sum_),
+            .mean = seconds(first_ + offset),
+            .deviation = seconds(std::sqrt(std::max(0.0, squares_ / count - offset * offset))),
+            .shortest = seconds(shortest_),
+            .longest = seconds(longest_)};
+  }
+
+ private:
+  std::size_t count_ = 0;
+  double first_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+  double shortest_ = 0;
+  double longest_ = 0;
+};
+
+/// Fills the counts of tasks, `makespan`, `work` and `kernels`.
+Survey survey_tasks(const Trace& trace, Report& report) {
+  struct OfKind {
+    Kind kind;
+    std::vector<Samples> by_name;
+  };
+  const std::vector<Worker>& workers = trace.machine().workers;
+  std::array<OfKind, Kind::index_limit> kinds;
+  for (const Worker worker : workers) {
+    OfKind& of_kind = kinds[static_cast<std::size_t>(worker.kind().index)];
+    of_kind.kind = worker.kind();
+    of_kind.by_name.resize(trace.name_count());
+    report.workers.push_back({.name = worker.name(), .kind = worker.kind().name});
+  }
+
+  Survey survey{.work = std::vector<double>(workers.size()),
+                .kinds = std::vector<std::uint32_t>(trace.name_count())};
+  Trace::Time first = INT64_MAX;
+  Trace::Time last = INT64_MIN;
+  for (Trace::Node id = 0; id < report.tasks; ++id) {
+    const Trace::Task task = trace.task(id);
+    first = std::min(first, task.submitted);
+    last = std::max(last, task.ended);
+    if (task.outcome == Trace::Outcome::failed) ++report.failed;
+    if (task.outcome == Trace::Outcome::cancelled) {
+      ++report.cancelled;
+      continue;
+    }
+    const auto worker = static_cast<std::size_t>(task.worker);
+    const Kind kind = workers[worker].kind();
+    const auto time = static_cast<double>(trace.own_time(id));
+    ++report.workers[worker].tasks;
+    survey.work[worker] += time;
+    survey.kinds[task.name] |= kind.bit();
+    kinds[static_cast<std::size_t>(kind.index)].by_name[task.name].add(time);
+  }
+  if (report.tasks != 0) {
+    for (const Trace::Transfer& transfer : trace.transfers()) last = std::max(last, transfer.ended);
+    survey.makespan = last - first;
+  }
+  report.makespan = seconds(survey.makespan);
+  for (const double work : survey.work) report.work += seconds(work);
+
+  for (const auto& [kind, by_name] : kinds) {
+    for (std::uint32_t name = 0; name < by_name.size(); ++name) {
+      if (by_name[name].empty()) continue;
+      report.kernels.push_back(by_name[name].statistics(trace.name(name), kind.name));
+    }
+  }
+  std::ranges::stable_sort(report.kernels, std::greater{}, &KernelStatistics::total);
+  return survey;
+}
+
+std::vector<LinkTraffic> sum_transfers(const Trace& trace) {
+  std::map<std::pair<int, int>, std::pair<LinkTraffic, TimeSet>> by_ends;
+  for (const Trace::Transfer& transfer : trace.transfers()) {
+    auto& [traffic, busy] = by_ends[{transfer.from, transfer.to}];
+    ++traffic.transfers;
+    traffic.bytes += static_cast<double>(transfer.bytes);
+    busy.add(transfer.started, transfer.ended);
+  }
+  const std::vector<Memory>& memories = trace.machine().memories;
+  std::vector<LinkTraffic> links;
+  for (auto& [ends, link] : by_ends) {
+    auto& [traffic, busy] = link;
+    busy.settle();
+    traffic.from = memories[static_cast<std::size_t>(ends.first)].name;
+    traffic.to = memories[static_cast<std::size_t>(ends.second)].name;
+    traffic.busy = seconds(busy.length());
+    links.push_back(std::move(traffic));
+  }
+  return links;
+}
+
+}  // namespace
+
+Report analyse(const Trace& trace) {
+  Report report{
+      .scheduler = trace.scheduler(), .complete = trace.complete(), .tasks = trace.task_count()};
+  auto path = std::async(std::launch::async, [&] { find_critical_path(trace, report); });
+  divide_worker_times(trace, survey_tasks(trace, report), report);
+  report.links = sum_transfers(trace);
+  path.get();
+  report.lower_bound = std::max(report.critical_path, report.work_bound);
+  return report;
+}
+
+}  // namespace tessera::analysis

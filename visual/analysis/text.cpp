@@ -1,0 +1,183 @@
+// The report as text for a terminal.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tessera/system.hpp>
+
+#include "analysis.hpp"
+
+namespace tessera::analysis {
+namespace {
+
+// Rows past these are only counted. The `Report` has everything.
+constexpr std::size_t most_names = 20;
+constexpr std::size_t most_workers = 256;
+constexpr std::size_t longest_name = 48;  // In bytes.
+
+std::string duration(double seconds) {
+  // The limits are where three digits would round up to 1000.
+  if (seconds == 0) return "0";
+  if (seconds < 999.5e-9) return fmt::format("{:.0f} ns", seconds * 1e9);
+  if (seconds < 999.5e-6) return fmt::format("{:.3g} us", seconds * 1e6);
+  if (seconds < 999.5e-3) return fmt::format("{:.3g} ms", seconds * 1e3);
+  return seconds < 999.5 ? fmt::format("{:.3g} s", seconds) : fmt::format("{:.0f} s", seconds);
+}
+
+std::string percent(double part, double whole) {
+  return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "-";
+}
+
+std::string count(std::size_t number) { return fmt::to_string(fmt::group_digits(number)); }
+
+std::string counted(std::size_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", count(number), noun, number == 1 ? "" : "s");
+}
+
+/// A long name keeps both ends, where names tend to differ.
+std::string label(std::string_view name) {
+  if (name.empty()) return "(no name)";
+  if (name.size() <= longest_name) return printable(name);
+  const auto character_start = [&](std::size_t at) {
+    const std::size_t earliest = at - 3;
+    while (at > earliest && (static_cast<unsigned char>(name[at]) & 0xc0U) == 0x80) --at;
+    return at;
+  };
+  return printable(name.substr(0, character_start(longest_name / 2))) + "..." +
+         printable(name.substr(character_start(name.size() - longest_name / 2 + 3)));
+}
+
+using Row = std::vector<std::string>;
+
+/// The columns that `text_columns` has a `t` for are aligned to the left, the others to the right.
+std::string table(const std::vector<Row>& rows, std::string_view text_columns) {
+  std::vector<std::size_t> widths(text_columns.size());
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      // fmt knows how wide characters are, and tells by how much it pads them.
+      const std::size_t room = row[i].size() + 1;
+      const std::size_t padding = fmt::formatted_size("{:{}}", row[i], room) - row[i].size();
+      widths[i] = std::max({widths[i], room - padding, std::size_t{1}});
+    }
+  }
+  std::string text = "\n";
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      if (i != 0) text += "  ";
+      text += text_columns[i] == 't' ? fmt::format("{:<{}}", row[i], widths[i])
+                                     : fmt::format("{:>{}}", row[i], widths[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+/// Adds a row for each of the first `most` items, and one that counts the rest.
+template <class Item, class MakeRow>
+void add_rows(std::vector<Row>& rows, const std::vector<Item>& items, std::size_t most,
+              MakeRow make_row) {
+  for (std::size_t i = 0; i < std::min(items.size(), most); ++i) rows.push_back(make_row(items[i]));
+  if (items.size() > most) rows.push_back({fmt::format("({} more)", count(items.size() - most))});
+}
+
+std::string summary(const Report& report) {
+  std::string text = fmt::format("{} on {}, policy {}", counted(report.tasks, "task"),
+                                 counted(report.workers.size(), "worker"), label(report.scheduler));
+  if (report.failed + report.cancelled != 0) {
+    text += fmt::format("; {} failed, {} cancelled", count(report.failed), count(report.cancelled));
+  }
+  text += '\n';
+  if (!report.complete) {
+    text +=
+        "The trace was cut short. These figures cover what it holds, up to its last whole "
+        "block.\n";
+  }
+  return text;
+}
+
+std::string bounds(const Report& report) {
+  const auto row = [&](const char* name, double time, std::string meaning) {
+    return Row{name, duration(time), percent(time, report.makespan), std::move(meaning)};
+  };
+  return table({row("Makespan", report.makespan, "from the first submit to the last end"),
+                row("Lower bound", report.lower_bound, "the greater of the next two"),
+                row("Critical path", report.critical_path,
+                    "the longest chain of dependent work, " + counted(report.path.size(), "task")),
+                row("Work bound", report.work_bound,
+                    duration(report.work) + " of work, shared evenly within each kind of worker")},
+               "tnnt");
+}
+
+std::string workers(const Report& report) {
+  std::vector<Row> rows{
+      {"Worker", "Tasks", "Running", "Waiting for data", "Idle, tasks ready", "Idle, none ready"}};
+  add_rows(rows, report.workers, most_workers, [&](const WorkerTime& worker) {
+    Row row{label(worker.name), count(worker.tasks)};
+    for (const double time : {worker.running, worker.waiting_for_transfers,
+                              worker.idle_with_tasks_ready, worker.idle_with_none_ready}) {
+      row.push_back(fmt::format("{} {:>6}", duration(time), percent(time, report.makespan)));
+    }
+    return row;
+  });
+  return table(rows, "tnnnnn");
+}
+
+std::string kernels(const Report& report) {
+  std::vector<Row> rows{
+      {"Kernel", "On", "Tasks", "Total", "Share", "Mean", "Deviation", "Shortest", "Longest"}};
+  add_rows(rows, report.kernels, most_names, [&](const KernelStatistics& kernel) {
+    return Row{label(kernel.name),
+               label(kernel.kind),
+               count(kernel.tasks),
+               duration(kernel.total),
+               percent(kernel.total, report.work),
+               duration(kernel.mean),
+               duration(kernel.deviation),
+               duration(kernel.shortest),
+               duration(kernel.longest)};
+  });
+  return table(rows, "ttnnnnnnn");
+}
+
+std::string path(const Report& report) {
+  std::vector<Row> rows{{"On the critical path", "Tasks", "Time", "Share"}};
+  add_rows(rows, report.path_shares, most_names, [&](const PathShare& share) {
+    return Row{label(share.name), count(share.tasks), duration(share.time),
+               percent(share.time, report.critical_path)};
+  });
+  return table(rows, "tnnn");
+}
+
+std::string links(const Report& report) {
+  std::vector<Row> rows{{"Link", "Transfers", "Moved", "Busy", "Rate"}};
+  add_rows(rows, report.links, most_workers, [&](const LinkTraffic& link) {
+    return Row{label(link.from) + " -> " + label(link.to), count(link.transfers),
+               format_bytes(link.bytes), duration(link.busy),
+               link.busy > 0 ? format_bytes(link.bytes / link.busy) + "/s" : "-"};
+  });
+  return table(rows, "tnnnn");
+}
+
+}  // namespace
+
+std::string printable(std::string_view name) {
+  const std::string quoted = fmt::format("{:?}", name);
+  std::string text;
+  // Without the quotes around it, one inside needs no backslash.
+  for (std::size_t i = 1; i + 1 < quoted.size(); ++i) {
+    if (quoted[i] == '\\' && quoted[++i] != '"') text += '\\';
+    text += quoted[i];
+  }
+  return text;
+}
+
+std::string to_text(const Report& report) {
+  std::string text = summary(report);
+  if (report.tasks != 0) text += bounds(report) + workers(report);
+  if (!report.kernels.empty()) text += kernels(report);
+  if (!report.path_shares.empty()) text += path(report);
+  if (!report.links.empty()) text += links(report);
+  return text;
+}
+
+}  // namespace tessera::analysis
