@@ -11,4 +11,7 @@ set(bench_flags -O3 -DNDEBUG)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${bench_flags}>")
 include_directories(${PROJECT_SOURCE_DIR}/tests)
 
+# The driver and the contenders.
+add_custom_target(benchmarks)
+
 tessera_add_subdirectories()
