@@ -83,6 +83,8 @@ std::vector<Seat> plan_seats(const Topology& topology, const Limits& limits,
     // Rounded down: a cgroup that outruns its quota is stopped whole for the rest of the period.
     if (limits.quota) suitable = std::min(suitable, std::floor(*limits.quota / limits.ranks.count));
     count = std::max(1, static_cast<int>(suitable));
+    // A quota is a share of a machine that others use too, whatever number it comes to.
+    if (*count < std::ssize(share)) return unbound(threads, *count);
   }
   if (share_is_known) {
     if (std::ssize(share) == *count) return share;

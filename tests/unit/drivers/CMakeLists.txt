@@ -1,0 +1,7 @@
+tessera_add_test(drivers_test cpu_test.cpp cuda_plans_test.cpp device_test.cpp)
+target_include_directories(drivers_test PRIVATE ${PROJECT_SOURCE_DIR}/drivers/cpu)
+target_link_libraries(drivers_test PRIVATE tessera_cuda_plans)
+if(TESSERA_HAVE_CUDA)
+  add_dependencies(drivers_test tessera_cuda)
+  set_source_files_properties(device_test.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_HAVE_CUDA)
+endif()
