@@ -1,0 +1,23 @@
+// The CUDA driver by itself, without a runtime.
+#pragma once
+
+#include <tessera/driver.hpp>
+#include <tessera/system.hpp>
+
+namespace tessera::testing {
+
+inline Discovery discover_cuda() {
+  Discovery found;
+  reinterpret_cast<decltype(&tessera_discover)>(module_symbol("cuda", "tessera_discover"))(&found);
+  return found;
+}
+
+/// Waits for the work queued on a stream so far.
+inline void finish(Device& device, int stream) {
+  const Device::Event event = device.record(stream, false);
+  while (!device.reached(event)) {
+  }
+  device.recycle(event);
+}
+
+}  // namespace tessera::testing
