@@ -1,0 +1,60 @@
+// The dense kernels that apps use, on cores and on CUDA devices. Each set lives in a module, so a
+// program pays for loading OpenBLAS or cuBLAS only when it asks for them here.
+#pragma once
+
+#include <tessera/cuda.hpp>
+#include <tessera/views.hpp>
+
+namespace tessera::dense {
+
+using View = MatrixView<double>;
+using ConstView = MatrixView<const double>;
+
+/// BLAS counts in `int`, which holds the order of any dense matrix that fits in memory.
+constexpr int narrow(Index size) { return static_cast<int>(size); }
+
+/// Each call runs on the calling thread alone, and any number of threads may call at once.
+class CpuBlas {
+ public:
+  virtual ~CpuBlas() = default;
+
+  /// Replaces the lower triangle of `a` with L, where a = L Lᵀ. Returns 0, or the first column,
+  /// from 1, whose pivot is not positive.
+  [[nodiscard]] virtual int potrf(View a) const = 0;
+  /// b = b L⁻ᵀ, where L is the lower triangle of `l`.
+  virtual void trsm(ConstView l, View b) const = 0;
+  /// c = c - a aᵀ, in the lower triangle of `c`.
+  virtual void syrk(ConstView a, View c) const = 0;
+  /// c = c - a bᵀ.
+  virtual void gemm(ConstView a, ConstView b, View c) const = 0;
+};
+
+/// The same operations on device memory. Each is queued on the context's stream, and none waits.
+class CudaBlas {
+ public:
+  virtual ~CudaBlas() = default;
+
+  /// Makes the handles for `streams` streams of a device, and loads the kernels for tiles with
+  /// `tile` columns and with `tile` or `last_tile` rows. The first tasks would otherwise pay for
+  /// that. Handles are kept for later runtimes. No operation may be in flight on the device.
+  virtual void warm_up(int device, int streams, Index tile, Index last_tile) = 0;
+
+  /// `*info`, on the device, receives what `CpuBlas::potrf` returns.
+  virtual void potrf(const CudaContext& context, View a, int* info) = 0;
+  virtual void trsm(const CudaContext& context, ConstView l, View b) = 0;
+  virtual void syrk(const CudaContext& context, ConstView a, View c) = 0;
+  virtual void gemm(const CudaContext& context, ConstView a, ConstView b, View c) = 0;
+};
+
+/// Loads OpenBLAS at the first call, which sets environment variables for it: make that call while
+/// no other thread may be reading the environment.
+const CpuBlas& cpu_blas();
+
+/// Loads cuBLAS and cuSOLVER at the first call.
+CudaBlas& cuda_blas();
+
+}  // namespace tessera::dense
+
+// What the two modules export.
+extern "C" const tessera::dense::CpuBlas* tessera_cpu_blas();
+extern "C" tessera::dense::CudaBlas* tessera_cuda_blas();

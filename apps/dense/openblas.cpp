@@ -1,0 +1,158 @@
+// The module that runs the dense kernels on cores. OpenBLAS's dtrsm and dpotrf reach about half the
+// speed of its dgemm on a tile, so here they recurse until nearly all their work is dgemm's.
+#include <cblas.h>
+#include <lapacke.h>
+#include <semaphore.h>
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <dense/blas.hpp>
+
+#ifdef __x86_64__
+#define TESSERA_WITH_FMA_CLONE [[gnu::target_clones("fma", "default")]]
+#else
+#define TESSERA_WITH_FMA_CLONE
+#endif
+
+namespace tessera::dense {
+namespace {
+
+/// The columns at which trsm stops halving. A row of this many stays in vector registers.
+constexpr Index trsm_leaf = 8;
+/// The order at which potrf stops halving: below it, the calls cost more than dgemm gains.
+constexpr Index potrf_leaf = 32;
+
+template <class T>
+MatrixView<T> part(MatrixView<T> a, Index row, Index col, Index rows, Index cols) {
+  return {&a(row, col), rows, cols, a.ld()};
+}
+
+/// About half of `size`, and whole leaves.
+Index first_half(Index size) { return (size / 2 + trsm_leaf - 1) / trsm_leaf * trsm_leaf; }
+
+void subtract_product(ConstView a, ConstView b, View c) {
+  cblas_dgemm(CblasColMajor, CblasNoTrans, CblasTrans, narrow(c.rows()), narrow(c.cols()),
+              narrow(a.cols()), -1, a.data(), narrow(a.ld()), b.data(), narrow(b.ld()), 1, c.data(),
+              narrow(c.ld()));
+}
+
+void subtract_square(ConstView a, View c) {
+  cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, narrow(c.rows()), narrow(a.cols()), -1,
+              a.data(), narrow(a.ld()), 1, c.data(), narrow(c.ld()));
+}
+
+/// Forward substitution along each row of `b`. Rows are independent, so they fill the vector lanes.
+TESSERA_WITH_FMA_CLONE void solve_leaf(ConstView l, View b) {
+  std::array<std::array<double, trsm_leaf>, trsm_leaf> factor{};
+  for (Index j = 0; j < trsm_leaf; ++j) {
+    for (Index k = 0; k < j; ++k) factor[j][k] = l(j, k);
+    factor[j][j] = 1 / l(j, j);
+  }
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+  for (Index i = 0; i < b.rows(); ++i) {
+    std::array<double, trsm_leaf> x{};
+#pragma GCC unroll 8
+    for (Index j = 0; j < trsm_leaf; ++j) {
+      double rest = b(i, j);
+#pragma GCC unroll 8
+      for (Index k = 0; k < j; ++k) rest -= x[k] * factor[j][k];
+      b(i, j) = x[j] = rest * factor[j][j];
+    }
+  }
+}
+
+void solve(ConstView l, View b) {
+  const Index n = b.cols();
+  if (n == trsm_leaf) {
+    solve_leaf(l, b);
+  } else if (n < trsm_leaf) {
+    cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, narrow(b.rows()),
+                narrow(n), 1, l.data(), narrow(l.ld()), b.data(), narrow(b.ld()));
+  } else {
+    const Index half = first_half(n);
+    const Index rest = n - half;
+    const View left = part(b, 0, 0, b.rows(), half);
+    const View right = part(b, 0, half, b.rows(), rest);
+    solve(part(l, 0, 0, half, half), left);
+    subtract_product(left, part(l, half, 0, rest, half), right);
+    solve(part(l, half, half, rest, rest), right);
+  }
+}
+
+int factorise(View a) {
+  const Index n = a.rows();
+  if (n <= potrf_leaf) {
+    return LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'L', narrow(n), a.data(), narrow(a.ld()));
+  }
+  const Index half = first_half(n);
+  const Index rest = n - half;
+  const View top = part(a, 0, 0, half, half);
+  const View below = part(a, half, 0, rest, half);
+  const View bottom = part(a, half, half, rest, rest);
+  if (const int column = factorise(top); column != 0) return column;
+  solve(top, below);
+  subtract_square(below, bottom);
+  const int column = factorise(bottom);
+  return column == 0 ? 0 : narrow(half) + column;
+}
+
+/// OpenBLAS lends each call a buffer from a locked table, which has two for each thread that it was
+/// built for. With more callers than that it can end the program.
+unsigned safe_number_of_callers() {
+  constexpr const char* key = "MAX_THREADS=";
+  const char* found = std::strstr(openblas_get_config(), key);
+  if (found == nullptr) return 1;  // A serial build, whose table may have no lock.
+  return 2 * static_cast<unsigned>(std::strtoul(found + std::strlen(key), nullptr, 10));
+}
+
+class OpenBlas final : public CpuBlas {
+ public:
+  OpenBlas() {
+    openblas_set_num_threads(1);  // The program may have loaded OpenBLAS before this module did.
+    sem_init(&callers_, 0, safe_number_of_callers());
+  }
+
+  [[nodiscard]] int potrf(View a) const override {
+    const Turn turn(callers_);
+    return factorise(a);
+  }
+  void trsm(ConstView l, View b) const override {
+    const Turn turn(callers_);
+    solve(l, b);
+  }
+  void syrk(ConstView a, View c) const override {
+    const Turn turn(callers_);
+    subtract_square(a, c);
+  }
+  void gemm(ConstView a, ConstView b, View c) const override {
+    const Turn turn(callers_);
+    subtract_product(a, b, c);
+  }
+
+ private:
+  class Turn {
+   public:
+    explicit Turn(sem_t& callers) : callers_(callers) {
+      while (sem_wait(&callers_) != 0) continue;  // A signal interrupted it.
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { sem_post(&callers_); }
+
+   private:
+    sem_t& callers_;
+  };
+
+  mutable sem_t callers_{};  // Not std::counting_semaphore: GCC 12's can miss a wake-up.
+};
+
+}  // namespace
+}  // namespace tessera::dense
+
+const tessera::dense::CpuBlas* tessera_cpu_blas() {
+  static const tessera::dense::OpenBlas blas;
+  return &blas;
+}
