@@ -1,0 +1,45 @@
+// The Cholesky factorisation A = L Lᵀ of a symmetric positive definite matrix.
+#pragma once
+
+#include <dense/host_matrix.hpp>
+#include <kit/app.hpp>
+#include <string>
+#include <tessera/machine.hpp>
+#include <vector>
+
+namespace tessera::apps::cholesky {
+
+struct State {
+  /// The lower triangle holds A before a variant runs, and L afterwards. The rest is not used.
+  dense::HostMatrix matrix{};
+  Index tile = 0;  ///< 0 leaves it to `choose_tile`.
+
+  // For messages about a matrix that came from a file.
+  std::string file{};
+  std::vector<Index> diagonal_lines{};
+
+  [[nodiscard]] Index order() const { return matrix.view().rows(); }
+};
+
+/// False for NaN too, which a pivot becomes when an indefinite matrix overflows.
+constexpr bool is_positive(double pivot) { return pivot > 0; }
+
+kit::App app();
+
+// problem.cpp
+State load(const kit::Settings& settings);
+State generate(const kit::Settings& settings);
+/// Throws the error for a pivot that is not positive. `column` counts from 0.
+[[noreturn]] void fail_at_pivot(const State& state, Index column);
+
+// seq.cpp
+void factorise_sequentially(State& state, kit::Run& run);
+
+// tiled.cpp
+Index choose_tile(const State& state, const Machine& machine);
+void factorise_in_tiles(State& state, kit::Run& run);
+
+// residual.cpp
+kit::Difference check_residual(const State& result, const State& problem);
+
+}  // namespace tessera::apps::cholesky

@@ -1,0 +1,23 @@
+// The plain variant: one column after another, on one core.
+#include <cmath>
+
+#include "cholesky.hpp"
+
+namespace tessera::apps::cholesky {
+
+void factorise_sequentially(State& state, kit::Run& run) {
+  const dense::View a = state.matrix.view();
+  const Index n = state.order();
+  for (Index j = 0; j < n; ++j) {
+    for (Index k = 0; k < j; ++k) {
+      const double factor = a(j, k);
+      for (Index i = j; i < n; ++i) a(i, j) -= a(i, k) * factor;
+    }
+    if (!is_positive(a(j, j))) fail_at_pivot(state, j);
+    const double root = a(j, j) = std::sqrt(a(j, j));
+    for (Index i = j + 1; i < n; ++i) a(i, j) /= root;
+    run.progress(static_cast<double>(j + 1), static_cast<double>(n));
+  }
+}
+
+}  // namespace tessera::apps::cholesky
