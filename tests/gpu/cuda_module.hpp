@@ -3,6 +3,7 @@
 
 #include <tessera/driver.hpp>
 #include <tessera/system.hpp>
+#include <thread>
 
 namespace tessera::testing {
 
@@ -15,8 +16,7 @@ inline Discovery discover_cuda() {
 /// Waits for the work queued on a stream so far.
 inline void finish(Device& device, int stream) {
   const Device::Event event = device.record(stream, false);
-  while (!device.reached(event)) {
-  }
+  while (!device.reached(event)) std::this_thread::yield();
   device.recycle(event);
 }
 

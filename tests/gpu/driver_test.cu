@@ -8,8 +8,8 @@
 #include <tessera/cuda.hpp>
 #include <vector>
 
-#include "cuda_module.hpp"
 #include "latch.hpp"
+#include "on_gpu.hpp"
 
 namespace tessera::testing {
 namespace {
@@ -30,13 +30,11 @@ bool is_pinned(const void* host) {
   return attributes.type == cudaMemoryTypeHost;
 }
 
-class CudaDriver : public ::testing::Test {
+class CudaDriver : public OnGpu {
  protected:
   void SetUp() override {
-    GTEST_FLAG_SET(death_test_style, "threadsafe");
-    Discovery found = discover_cuda();
-    if (found.devices.empty()) GTEST_SKIP() << found.note;
-    device = std::move(found.devices[0]);
+    OnGpu::SetUp();
+    if (!IsSkipped()) device = std::move(discover_cuda().devices[0]);
   }
 
   void copy(int stream, Direction direction, std::byte* to, std::byte* from, std::size_t bytes) {

@@ -7,31 +7,48 @@
 
 namespace tessera::testing {
 
-/// A flag in host memory that kernels can see. Copies share it, and it lasts as long as the
+/// Flags in host memory that kernels can see. Copies share them, and they last as long as the
 /// process.
 class Latch {
  public:
   Latch() {
-    cudaHostAlloc(&flag_, sizeof(int), cudaHostAllocMapped | cudaHostAllocPortable);
-    *flag_ = 0;
+    cudaHostAlloc(&flags_, sizeof(Flags), cudaHostAllocMapped | cudaHostAllocPortable);
+    *flags_ = {};
   }
 
-  /// False if a kernel had given up waiting, as it does after some ten seconds so that no test
-  /// hangs.
-  [[nodiscard]] bool open() const { return std::atomic_ref(*flag_).exchange(1) == 0; }
-
+  /// Holds the calling kernel. It gives up after some ten seconds, so that no test hangs.
   __device__ void wait() const {
     constexpr int most_naps = 100'000;
     constexpr unsigned nanoseconds_a_nap = 100'000;
-    volatile int* flag = flag_;
-    for (int naps = 0; *flag == 0; ++naps) {
+    volatile Flags* flags = flags_;
+    flags->arrived = 1;
+    __threadfence_system();
+    for (int naps = 0; naps < most_naps; ++naps) {
+      if (flags->open != 0) return;
       __nanosleep(nanoseconds_a_nap);
-      if (naps == most_naps) *flag = 2;
+    }
+    flags->gave_up = 1;
+  }
+
+  void await_kernel() const {
+    while (std::atomic_ref(flags_->arrived).load() == 0) {
     }
   }
 
+  /// False if the kernel had given up.
+  [[nodiscard]] bool open() const {
+    std::atomic_ref(flags_->open).store(1);
+    return std::atomic_ref(flags_->gave_up).load() == 0;
+  }
+
  private:
-  int* flag_ = nullptr;
+  struct Flags {
+    int arrived;
+    int open;
+    int gave_up;
+  };
+
+  Flags* flags_ = nullptr;
 };
 
 }  // namespace tessera::testing

@@ -6,9 +6,9 @@
 #include <cstdint>
 
 #include <stdexcept>
-#include <tessera/system.hpp>
 #include <thread>
 
+#include "gpu/cuda_module.hpp"
 #include "random_copies.hpp"
 #include "scoped_variable.hpp"
 #include "support/test_device.hpp"
@@ -29,15 +29,12 @@ Discovery discover_test() {
   return found;
 }
 
-Discovery discover_cuda() {
-  Discovery found{.note = "CUDA is not part of this build."};
+constexpr std::array drivers{
+    Driver{"test", discover_test},
 #ifdef TESSERA_HAVE_CUDA
-  reinterpret_cast<decltype(&tessera_discover)>(module_symbol("cuda", "tessera_discover"))(&found);
+    Driver{"cuda", discover_cuda},
 #endif
-  return found;
-}
-
-constexpr std::array drivers{Driver{"test", discover_test}, Driver{"cuda", discover_cuda}};
+};
 
 class EveryDevice : public ::testing::TestWithParam<Driver> {
  protected:
@@ -56,11 +53,7 @@ class EveryDevice : public ::testing::TestWithParam<Driver> {
     while (!device->reached(event)) std::this_thread::yield();
   }
 
-  void finish(int stream) {
-    const Device::Event event = device->record(stream, false);
-    await(event);
-    device->recycle(event);
-  }
+  void finish(int stream) { testing::finish(*device, stream); }
 
   void copy(int stream, Direction direction, std::byte* to, std::byte* from, std::size_t bytes) {
     const Copy whole{.to = {to}, .from = {from}, .row_bytes = bytes};
