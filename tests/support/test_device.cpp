@@ -31,7 +31,8 @@ void require(bool condition, const char* fault) {
 /// list that the caller publishes and the thread follows.
 class TestStream {
  public:
-  TestStream(unsigned seed, bool jitter) : random_(seed), jitter_(jitter) {}
+  TestStream(unsigned seed, bool jitter, const std::atomic<bool>& lost)
+      : random_(seed), jitter_(jitter), lost_(lost) {}
   TestStream(const TestStream&) = delete;
   TestStream& operator=(const TestStream&) = delete;
   ~TestStream() {
@@ -49,6 +50,21 @@ class TestStream {
     pushed_.fetch_add(1, std::memory_order_release);
     pushed_.notify_one();
     pushing_.store(false, std::memory_order_relaxed);
+  }
+
+  /// Work that is dropped if the device is lost by the time its turn comes.
+  void push_unless_lost(std::function<void()> work, bool touches_host = false) {
+    push([this, work = std::move(work), touches_host] {
+      // Either this thread sees the loss, or `await_host_access` sees the flag.
+      touching_host_ = touches_host;
+      if (!lost_) work();
+      touching_host_ = false;
+    });
+  }
+
+  /// After a loss: returns once the stream has left host memory alone for good.
+  void await_host_access() const {
+    while (touching_host_) std::this_thread::yield();
   }
 
  private:
@@ -79,6 +95,8 @@ class TestStream {
 
   std::minstd_rand random_;
   bool jitter_;
+  const std::atomic<bool>& lost_;
+  std::atomic<bool> touching_host_{false};
   std::atomic<bool> pushing_{false};
   std::atomic<int> pushed_{0};
   Node* last_ = new Node;
@@ -87,7 +105,7 @@ class TestStream {
 
 void TestContext::enqueue(std::function<void()> work) const {
   require(work != nullptr, "empty work was queued");
-  stream->push(std::move(work));
+  stream->push_unless_lost(std::move(work));
 }
 
 namespace {
@@ -128,7 +146,8 @@ class TestDevice final : public Device {
   TestDevice(const TestDeviceSettings& settings, std::shared_ptr<TestDeviceLog> log, int number)
       : settings_(settings), log_(std::move(log)), number_(number) {
     for (int stream = 0; stream < settings.streams + 2; ++stream) {
-      streams_.emplace_back(settings.seed * 7919U + number * 101U + stream + 1, settings.jitter);
+      streams_.emplace_back(settings.seed * 7919U + number * 101U + stream + 1, settings.jitter,
+                            log_->lose);
     }
   }
   TestDevice(const TestDevice&) = delete;
@@ -199,14 +218,14 @@ class TestDevice final : public Device {
       const std::size_t bytes = copy.row_bytes * copy.rows * copy.planes;
       if (direction == Direction::to_device) log_->bytes_to_device += bytes;
       if (direction == Direction::to_host) log_->bytes_to_host += bytes;
-      queue.push([this, copy, to, from] {
-        if (lost()) return;
+      const auto work = [copy, to, from] {
         for_each_row(copy, [&](std::byte* row, const std::byte* source) {
           std::memcpy(row, source, copy.row_bytes);
         });
         end_use(to);
         end_use(from);
-      });
+      };
+      queue.push_unless_lost(work, true);
     }
   }
 
@@ -216,9 +235,8 @@ class TestDevice final : public Device {
             "fill of rows that are not whole elements");
     Copy rows = region;
     rows.from = {};
-    queue.push([this, rows, to = use(rows.to, rows, true),
-                pattern = std::vector(element.begin(), element.end())] {
-      if (lost()) return;
+    queue.push_unless_lost([rows, to = use(rows.to, rows, true),
+                            pattern = std::vector(element.begin(), element.end())] {
       for_each_row(rows, [&](std::byte* row, const std::byte* /*source*/) {
         for (std::size_t at = 0; at < rows.row_bytes; at += pattern.size()) {
           std::memcpy(row + at, pattern.data(), pattern.size());
@@ -273,10 +291,12 @@ class TestDevice final : public Device {
   }
 
  private:
-  [[nodiscard]] bool lost() const { return log_->lose.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool lost() const { return log_->lose; }
 
   void throw_if_lost() const {
-    if (lost()) throw DeviceError("test" + std::to_string(number_) + " was lost");
+    if (!lost()) return;
+    for (const TestStream& stream : streams_) stream.await_host_access();
+    throw DeviceError("test" + std::to_string(number_) + " was lost");
   }
 
   TestStream& stream_at(int stream) {
