@@ -1,3 +1,3 @@
-add_library(tessera_kit STATIC settings.cpp)
+add_library(tessera_kit STATIC interrupts.cpp output.cpp progress_bar.cpp runner.cpp settings.cpp)
 target_include_directories(tessera_kit PUBLIC include)
 target_link_libraries(tessera_kit PUBLIC tessera tessera_image fmt::fmt-header-only)

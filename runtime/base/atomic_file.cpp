@@ -1,4 +1,4 @@
-// A regular file is written under a temporary name beside its place, then renamed into it. Pipes,
+// A regular file is written beside its place, then renamed into it. Pipes,
 // devices and open descriptors such as /dev/stdout cannot be replaced, so they are written
 // directly.
 #include <fcntl.h>
@@ -25,9 +25,11 @@ namespace fs = std::filesystem;
   throw Error(fmt::format("cannot write {}: {}", path, std::generic_category().message(error)));
 }
 
+constexpr const char* descriptors = "/proc/self/fd";
+
 bool is_open_descriptor(const fs::path& path) {
   std::error_code ignored;
-  return fs::equivalent(path.parent_path(), "/proc/self/fd", ignored);
+  return fs::equivalent(path.parent_path(), descriptors, ignored);
 }
 
 /// Where symbolic links lead, even if nothing is there yet. Absolute, in case the working folder
@@ -42,6 +44,16 @@ fs::path follow_links(const std::string& path) {
     place = place.parent_path() / fs::read_symlink(place, error);
   }
   return place;
+}
+
+/// Where the system allows it, the file has no name until the commit, so that not even a crash
+/// leaves it behind.
+int create_temporary(const fs::path& name, mode_t mode) {
+  if (access(descriptors, X_OK) == 0) {
+    const int unnamed = open(name.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+    if (unnamed >= 0) return unnamed;
+  }
+  return open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
 }  // namespace
@@ -63,8 +75,7 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
     if (exists && access(place.c_str(), W_OK) != 0) cannot_write(path_, errno);
     place_ = place;
     temporary_ = place.parent_path() / fmt::format(".tessera-{:08x}.tmp", std::random_device{}());
-    descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                      exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+    descriptor = create_temporary(temporary_, exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);
     if (descriptor >= 0 && exists) {
       // Only root may keep another user's ownership. Others can still keep a group of theirs.
       std::ignore = fchown(descriptor, geteuid() == 0 ? old.st_uid : geteuid(), old.st_gid);
@@ -95,6 +106,12 @@ void AtomicFile::write(std::string_view bytes) {
 void AtomicFile::commit() {
   if (file_ == nullptr) cannot_write(path_, EBADF);
   if (std::ferror(file_) != 0) cannot_write(path_, EIO);
+  if (!temporary_.empty() && access(temporary_.c_str(), F_OK) != 0) {
+    const std::string unnamed = fmt::format("{}/{}", descriptors, fileno(file_));
+    if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      cannot_write(path_, errno);
+    }
+  }
   if (std::fclose(std::exchange(file_, nullptr)) != 0) cannot_write(path_, errno);
   if (temporary_.empty()) return;
   if (std::rename(temporary_.c_str(), place_.c_str()) != 0) cannot_write(path_, errno);

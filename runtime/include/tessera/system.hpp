@@ -33,10 +33,12 @@ class AtomicFile {
 
   void write(std::string_view bytes);
   void commit();
+  /// The file that `commit` replaces, after symbolic links. Empty if it is written directly.
+  [[nodiscard]] const std::string& place() const { return place_; }
 
  private:
   std::string path_;
-  std::string place_;      ///< Where the path leads.
+  std::string place_;
   std::string temporary_;  ///< Empty if the file is written directly.
   std::FILE* file_ = nullptr;
 };

@@ -1,0 +1,47 @@
+// One run of an app, from its input files to its output file.
+#pragma once
+
+#include <cstddef>
+#include <kit/app.hpp>
+#include <string>
+#include <tessera/options.hpp>
+#include <vector>
+
+namespace tessera::kit {
+
+struct Request {
+  Settings settings;
+  std::string variant{};  ///< Empty for the app's default.
+  std::string output{};
+  Options runtime{};
+  bool show_progress = false;
+};
+
+struct Result {
+  std::string app{};
+  std::string variant{};
+  std::string scheduler = "none";
+  std::vector<std::string> workers{};  ///< Their names; none for a plain variant.
+  std::size_t tasks = 0;
+  double seconds = 0;
+  Figures figures{};
+  bool checked = false;
+  Difference difference{};  ///< If there is one, the output was not written.
+};
+
+/// Refuses what it can before computing: wrong usage with `OptionError`, the rest with `Error`.
+/// Ctrl-C ends the process from inside this call, once the trace is complete.
+Result run(const App& app, Request request);
+
+/// The app's formats, with ".png" if it has a picture. They refer to `app`.
+std::vector<Format<std::any>> formats_of(const App& app);
+
+/// The `member` of each element, between commas, for messages that list what there is.
+template <class Range, class Member>
+std::string list_of(const Range& range, Member member) {
+  std::string list;
+  for (const auto& element : range) list += (list.empty() ? "" : ", ") + element.*member;
+  return list;
+}
+
+}  // namespace tessera::kit

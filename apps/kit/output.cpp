@@ -1,0 +1,105 @@
+#include "output.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <filesystem>
+#include <tessera/error.hpp>
+
+namespace tessera::kit {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A pipe or a device. Opening or writing one can block for ever, and leaves no file behind.
+bool is_stream(const std::string& path) {
+  std::error_code missing;
+  return fs::is_other(path, missing);
+}
+
+/// Whether writing to one path would spoil what is at the other. Terminals and /dev/null are shared.
+bool same_file(const std::string& a, const std::string& b) {
+  struct stat first {};
+  struct stat second {};
+  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
+}
+
+/// Checks one destination, and returns the one name of the file that it will make, if it makes one.
+fs::path check_destination(std::string_view option, const std::string& path,
+                           const std::vector<std::string>& inputs) {
+  if (path.empty()) return {};
+  for (const std::string& input : inputs) {
+    if (same_file(path, input)) {
+      throw OptionError(
+          fmt::format("{} {} would replace the input; choose another name", option, path));
+    }
+  }
+  if (!is_stream(path)) {
+    const std::string place = AtomicFile(path).place();
+    return place.empty() ? fs::path() : fs::weakly_canonical(place);
+  }
+  // Not opened for a try, because whoever reads a pipe would take the close for its end.
+  if (access(path.c_str(), W_OK) != 0) {
+    throw Error(fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Format<std::any>> formats_of(const App& app) {
+  auto formats = app.formats;
+  if (app.picture) {
+    formats.push_back({".png", [&app](const std::any& state, const Write& write) {
+                         write(app.picture(state).png());
+                       }});
+  }
+  return formats;
+}
+
+Format<std::any> format_for(const App& app, const std::string& output) {
+  const auto formats = formats_of(app);
+  if (formats.empty()) throw OptionError(fmt::format("{} writes no file", app.name));
+  std::string extension = fs::path(output).extension();
+  if (extension.empty()) return formats.front();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const auto found = std::ranges::find(formats, extension, &Format<std::any>::extension);
+  if (found != formats.end()) return *found;
+  throw OptionError(fmt::format("{} cannot write {}; its formats are {}", app.name, output,
+                                list_of(formats, &Format<std::any>::extension)));
+}
+
+void check_destinations(const Request& request) {
+  const auto& inputs = request.settings.inputs;
+  const fs::path output = check_destination("--output", request.output, inputs);
+  const fs::path trace = check_destination("--trace", request.runtime.trace, inputs);
+  if ((!output.empty() && output == trace) || same_file(request.output, request.runtime.trace)) {
+    throw OptionError(fmt::format("--output and --trace are both {}; choose two names",
+                                  request.output));
+  }
+}
+
+void save(const Format<std::any>& format, const std::any& state, const std::string& output,
+          Interrupts& interrupts) {
+  // Both begin with the first bytes, so that Ctrl-C need not wait for a picture to be encoded.
+  std::optional<Interrupts::Shield> shield;
+  std::optional<AtomicFile> file;
+  const Write write = [&](std::string_view bytes) {
+    if (!file) {
+      if (!is_stream(output)) shield.emplace(interrupts);
+      file.emplace(output);
+    }
+    Interrupts::throw_if_pending();
+    file->write(bytes);
+  };
+  format.save(state, write);
+  write("");
+  file->commit();
+}
+
+}  // namespace tessera::kit

@@ -1,0 +1,20 @@
+// The files that a run writes.
+#pragma once
+
+#include <kit/runner.hpp>
+
+#include "interrupts.hpp"
+
+namespace tessera::kit {
+
+/// The format that the name of an output asks for. Throws `OptionError` if the app has none such.
+Format<std::any> format_for(const App& app, const std::string& output);
+
+/// Throws if the output or the trace cannot be written, or would replace an input or the other.
+void check_destinations(const Request& request);
+
+/// Writes the output whole or not at all.
+void save(const Format<std::any>& format, const std::any& state, const std::string& output,
+          Interrupts& interrupts);
+
+}  // namespace tessera::kit
