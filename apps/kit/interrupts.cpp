@@ -27,7 +27,7 @@ void on_signal(int signal) {
 Interrupts::Interrupts(std::function<void()> last_act) : last_act_(std::move(last_act)) {
   sem_init(&wake_watcher, 0, 0);
   watcher_ = std::thread([this] { watch(); });
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {

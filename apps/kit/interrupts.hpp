@@ -3,7 +3,8 @@
 //   I1. The handler only wakes a watcher thread, which may lock, allocate and write files.
 //   I2. With no Shield, the watcher ends the process at once, wherever the main thread is. So
 //       readers and plain variants need not look out for signals.
-//   I3. Under a Shield, it cancels the runtime instead. The main thread unwinds, which completes the
+//   I3. Under a Shield, it cancels the runtime instead. The main thread unwinds, which completes
+//   the
 //       trace and removes temporary files, and the process ends when the shield does.
 //   I4. A further signal ends the process even under a shield, in case a task never returns.
 //

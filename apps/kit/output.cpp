@@ -21,14 +21,6 @@ bool is_stream(const std::string& path) {
   return fs::is_other(path, missing);
 }
 
-/// Whether writing to one path would spoil what is at the other. Terminals and /dev/null are shared.
-bool same_file(const std::string& a, const std::string& b) {
-  struct stat first {};
-  struct stat second {};
-  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
-}
-
 /// Checks one destination, and returns the one name of the file that it will make, if it makes one.
 fs::path check_destination(std::string_view option, const std::string& path,
                            const std::vector<std::string>& inputs) {
@@ -51,6 +43,13 @@ fs::path check_destination(std::string_view option, const std::string& path,
 }
 
 }  // namespace
+
+bool same_file(const std::string& a, const std::string& b) {
+  struct stat first{};
+  struct stat second{};
+  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
+}
 
 std::vector<Format<std::any>> formats_of(const App& app) {
   auto formats = app.formats;
@@ -79,8 +78,8 @@ void check_destinations(const Request& request) {
   const fs::path output = check_destination("--output", request.output, inputs);
   const fs::path trace = check_destination("--trace", request.runtime.trace, inputs);
   if ((!output.empty() && output == trace) || same_file(request.output, request.runtime.trace)) {
-    throw OptionError(fmt::format("--output and --trace are both {}; choose two names",
-                                  request.output));
+    throw OptionError(
+        fmt::format("--output and --trace are both {}; choose two names", request.output));
   }
 }
 

@@ -29,10 +29,10 @@ const AnyVariant& variant_named(const App& app, const std::string& name) {
 void check_inputs(const App& app, const std::vector<std::string>& inputs) {
   if (inputs.empty() ? app.generate != nullptr : inputs.size() == app.inputs.size()) return;
   if (app.inputs.empty()) throw OptionError(fmt::format("{} reads no file", app.name));
-  throw OptionError(fmt::format("{} takes {} for --input ({}), not {}", app.name,
-                                app.inputs.size() == 1 ? "one file"
-                                                       : fmt::format("{} files", app.inputs.size()),
-                                fmt::join(app.inputs, "; "), inputs.size()));
+  throw OptionError(
+      fmt::format("{} takes {} for --input ({}), not {}", app.name,
+                  app.inputs.size() == 1 ? "one file" : fmt::format("{} files", app.inputs.size()),
+                  fmt::join(app.inputs, "; "), inputs.size()));
 }
 
 std::string_view variable(const char* name) {
@@ -197,7 +197,8 @@ class Runner final : public Run {
 }  // namespace
 
 Result run(const App& app, Request request) {
-  // Taken out of the environment, so that it is checked like --trace and only one runtime writes it.
+  // Taken out of the environment, so that it is checked like --trace and only one runtime writes
+  // it.
   if (request.runtime.trace.empty()) request.runtime.trace = variable("TESSERA_TRACE");
   unsetenv("TESSERA_TRACE");
   return Runner(app, request).run();

@@ -36,6 +36,9 @@ Result run(const App& app, Request request);
 /// The app's formats, with ".png" if it has a picture. They refer to `app`.
 std::vector<Format<std::any>> formats_of(const App& app);
 
+/// Whether writing to one path would spoil what is at the other. Not so for a terminal.
+bool same_file(const std::string& a, const std::string& b);
+
 /// The `member` of each element, between commas, for messages that list what there is.
 template <class Range, class Member>
 std::string list_of(const Range& range, Member member) {

@@ -1,0 +1,185 @@
+// The only file that includes CLI11, which is slow to compile.
+#include "arguments.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
+#include <tessera/error.hpp>
+
+namespace tessera::cli {
+namespace {
+
+using Command = Arguments::Command;
+using Type = kit::Option::Type;
+
+const kit::Option cpus_option{
+    .name = "cpus", .help = "CPU workers, 0 for none (default: one a core)", .least = 0};
+
+/// An option with one value. If it is repeated, the last counts.
+CLI::Option* add_text(CLI::App& command, const std::string& names, const std::string& value,
+                      const std::string& help) {
+  // An empty value is most often a shell variable that was not set.
+  const auto not_empty = [](const std::string& text) {
+    return std::string(text.empty() ? "the value is empty" : "");
+  };
+  return command.add_option(names)->description(help)->type_name(value)->take_last()->check(
+      not_empty);
+}
+
+CLI::Option* add_flag(CLI::App& command, const std::string& name, const std::string& help) {
+  return command.add_flag(name)->description(help)->disable_flag_override();
+}
+
+std::string text_of(const CLI::App& command, const std::string& name) {
+  const auto& values = command.get_option(name)->results();
+  return values.empty() ? "" : values.back();
+}
+
+std::string value_name(const kit::Option& option) {
+  if (option.type == Type::size)
+    return std::array{"N", "N|WxH", "N|WxHxD"}.at(option.dimensions - 1);
+  if (option.type != Type::text) return option.type == Type::real ? "X" : "N";
+  return option.choices.empty() ? "TEXT" : fmt::to_string(fmt::join(option.choices, "|"));
+}
+
+void add_options(CLI::App& command, const std::vector<kit::Option>& options) {
+  for (const kit::Option& option : options) {
+    if (option.type == Type::flag) {
+      add_flag(command, "--" + option.name, option.help);
+    } else {
+      add_text(command, "--" + option.name, value_name(option),
+               option.help + (option.preset.empty() ? "" : " (default: " + option.preset + ")"));
+    }
+  }
+}
+
+kit::Settings settings_of(const CLI::App& command, const std::vector<kit::Option>& options) {
+  kit::Settings settings(options);
+  for (const kit::Option& option : options) {
+    const std::string name = "--" + option.name;
+    if (command.count(name) > 0) settings.set(option.name, text_of(command, name));
+  }
+  return settings;
+}
+
+void add_machine_options(CLI::App& command) {
+  add_options(command, {cpus_option});
+  add_text(command, "--devices", "LIST", "none, auto, or kinds and devices: cuda or cuda0,cuda2");
+}
+
+Options machine_options_of(const CLI::App& command) {
+  Options options{.devices = text_of(command, "--devices")};
+  if (const kit::Settings settings = settings_of(command, {cpus_option}); settings.has("cpus")) {
+    options.cpus = static_cast<int>(settings.integer("cpus"));
+  }
+  return options;
+}
+
+void add_json_flag(CLI::App& command, Arguments& arguments) {
+  add_flag(command, "--json", "Print one JSON object and nothing else")
+      ->each([&](const std::string&) { arguments.json = true; });
+}
+
+void add_app(CLI::App& run, const kit::App& app, Arguments& arguments) {
+  CLI::App& command = *run.add_subcommand(app.name, app.summary)->group("Apps");
+  CLI::Option* input = command.add_option("-i,--input")
+                           ->description(fmt::to_string(fmt::join(app.inputs, "; ")))
+                           ->type_name("FILE")
+                           ->expected(1, -1)
+                           ->allow_extra_args();
+  // A comma may be part of a name, so it separates only where several files are wanted.
+  if (app.inputs.size() > 1) input->delimiter(',');
+  if (app.inputs.empty()) input->group("");
+  add_text(command, "-o,--output", "FILE",
+           "Where to write the result: " +
+               kit::list_of(kit::formats_of(app), &kit::Format<std::any>::extension));
+  add_options(command, app.options);
+  add_text(
+      command, "--variant", "NAME",
+      fmt::format("{} (default: {})", kit::list_of(app.variants, &kit::Variant<std::any>::name),
+                  app.variants.at(0).name));
+  add_text(command, "--scheduler", "POLICY", "A policy of `tessera list` (default: auto)");
+  add_machine_options(command);
+  add_text(command, "--trace", "FILE", "Write a trace, for `tessera report`");
+  CLI::Option* check =
+      add_flag(command, "--check",
+               app.residual ? "Check the result's residual" : "Compare with the variant seq");
+  CLI::Option* check_access =
+      add_flag(command, "--check-access", "Catch tasks that misdeclare their data (slow)");
+  add_json_flag(command, arguments);
+
+  command.callback([&command, &app, &arguments, input, check, check_access] {
+    kit::Request request{.settings = settings_of(command, app.options),
+                         .variant = text_of(command, "--variant"),
+                         .output = text_of(command, "--output"),
+                         .runtime = machine_options_of(command)};
+    request.settings.inputs = input->results();
+    request.settings.check = check->count() > 0;
+    request.runtime.scheduler = text_of(command, "--scheduler");
+    request.runtime.trace = text_of(command, "--trace");
+    request.runtime.check_access = check_access->count() > 0;
+    arguments.app = &app;
+    arguments.request = std::move(request);
+  });
+}
+
+/// Throws unless `word` is an option or one of the subcommands, which are called `kind`s.
+void require_one_of(const CLI::App& parent, std::string_view word, std::string_view kind) {
+  std::vector<std::string> names;
+  for (const CLI::App* child : parent.get_subcommands({})) names.push_back(child->get_name());
+  if (word == "-h" || word == "--help" || std::ranges::count(names, word) > 0) return;
+  const std::string fault = word.empty() || word.starts_with('-')
+                                ? fmt::format("name the {} first", kind)
+                                : fmt::format("there is no {} '{}'", kind, word);
+  throw OptionError(fmt::format("{}; the {}s are {}", fault, kind, fmt::join(names, ", ")));
+}
+
+}  // namespace
+
+Arguments parse_arguments(int count, const char* const* words, const std::vector<kit::App>& apps) {
+  Arguments arguments;
+  CLI::App tessera("Runs tiled programs as tasks on CPU cores and GPUs.", "tessera");
+  tessera.require_subcommand(0, 1);
+  tessera.set_version_flag("--version", fmt::format("tessera {}", version()));
+  const auto add_command = [&](const char* name, Command which, const char* summary) -> CLI::App& {
+    return *tessera.add_subcommand(name, summary)->preparse_callback([&, which](std::size_t) {
+      arguments.command = which;
+    });
+  };
+
+  CLI::App& run = add_command("run", Command::run, "Run an app");
+  run.require_subcommand(1)->footer("`tessera run APP --help` gives the options.");
+  for (const kit::App& app : apps) add_app(run, app, arguments);
+
+  add_json_flag(
+      add_command("list", Command::list, "List the apps, their variants and the policies"),
+      arguments);
+
+  CLI::App& machine = add_command("machine", Command::machine, "Show workers, memories and links");
+  add_machine_options(machine);
+  add_json_flag(machine, arguments);
+  machine.callback([&] { arguments.runtime = machine_options_of(machine); });
+
+  CLI::App& report = add_command("report", Command::report, "Show where a traced run's time went");
+  report.add_option("trace", arguments.trace, "A file that --trace wrote")->required();
+  add_json_flag(report, arguments);
+
+  const auto word = [&](int index) { return std::string_view(index < count ? words[index] : ""); };
+  if (word(1) != "--version") require_one_of(tessera, word(1), "command");
+  if (word(1) == "run") require_one_of(run, word(2), "app");
+  try {
+    tessera.parse(count, words);
+  } catch (const CLI::Success& request_for_help) {
+    std::ostringstream text;
+    tessera.exit(request_for_help, text, text);
+    return {.help = text.str()};
+  } catch (const CLI::ParseError& error) {
+    throw OptionError(fmt::format("{}; see --help", error.what()));
+  }
+  return arguments;
+}
+
+}  // namespace tessera::cli

@@ -1,0 +1,26 @@
+// The command line, as plain data.
+#pragma once
+
+#include <kit/runner.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tessera::cli {
+
+struct Arguments {
+  enum class Command { help, run, list, machine, report };
+
+  Command command = Command::help;
+  bool json = false;
+  std::string help{};                     ///< For `help`: what to print.
+  const kit::App* app = nullptr;          ///< For `run`.
+  std::optional<kit::Request> request{};  ///< For `run`.
+  Options runtime{};                      ///< For `machine`.
+  std::string trace{};                    ///< For `report`.
+};
+
+/// Throws `OptionError` for wrong usage.
+Arguments parse_arguments(int count, const char* const* words, const std::vector<kit::App>& apps);
+
+}  // namespace tessera::cli

@@ -1,0 +1,114 @@
+// The tessera command: does what the arguments say, prints it, and chooses the exit status.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+#include <suite.hpp>
+#include <system_error>
+#include <tessera/runtime.hpp>
+
+#include "arguments.hpp"
+#include "show.hpp"
+
+namespace tessera::cli {
+namespace {
+
+enum Status { done = 0, failed = 1, wrong_usage = 2 };
+
+/// Messages quote files and arguments, whose control characters must not command the terminal.
+std::string as_plain_text(std::string_view text) {
+  std::string plain;
+  unsigned char before = 0;
+  for (const unsigned char byte : text) {
+    const bool ascii_control = (byte < ' ' && byte != '\n') || byte == 0x7f;
+    const bool latin_control = before == 0xc2 && byte >= 0x80 && byte < 0xa0;
+    if (latin_control) plain.pop_back();
+    if (ascii_control || latin_control) {
+      plain += fmt::format("\\x{:02x}", byte);
+    } else {
+      plain += static_cast<char>(byte);
+    }
+    before = byte;
+  }
+  return plain;
+}
+
+void print(const std::string& text, std::FILE* stream = stdout) {
+  if (std::fputs(text.c_str(), stream) == EOF || std::fflush(stream) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot print the result");
+  }
+}
+
+Status complain(std::string_view message, Status status) {
+  std::fprintf(stderr, "tessera: %s\n", as_plain_text(message).c_str());
+  return status;
+}
+
+template <class Thing>
+void show(const Thing& thing, const Arguments& arguments, std::FILE* stream = stdout) {
+  print(arguments.json ? as_json(thing) : as_plain_text(as_text(thing)), stream);
+}
+
+Status run(const Arguments& arguments) {
+  kit::Request request = arguments.request.value();
+  const bool output_is_taken = kit::same_file(request.output, "/dev/stdout") ||
+                               kit::same_file(request.runtime.trace, "/dev/stdout");
+  if (output_is_taken && arguments.json) {
+    throw OptionError("--json needs standard output to itself; write the file elsewhere");
+  }
+  request.show_progress = !arguments.json && isatty(STDERR_FILENO) != 0;
+  const kit::Result result = kit::run(*arguments.app, std::move(request));
+  show(result, arguments, output_is_taken ? stderr : stdout);
+  return result.difference ? complain("the check failed: " + *result.difference, failed) : done;
+}
+
+void show_machine(const Arguments& arguments) {
+  unsetenv("TESSERA_TRACE");  // Looking at the machine must not replace the last run's trace.
+  const Runtime runtime(arguments.runtime);
+  show(runtime.machine(), arguments);
+}
+
+Status execute(int count, const char* const* words) {
+  const std::vector<kit::App> suite = apps::suite();
+  const Arguments arguments = parse_arguments(count, words, suite);
+  switch (arguments.command) {
+    case Arguments::Command::help:
+      print(arguments.help);
+      break;
+    case Arguments::Command::run:
+      return run(arguments);
+    case Arguments::Command::list:
+      show(suite, arguments);
+      break;
+    case Arguments::Command::machine:
+      show_machine(arguments);
+      break;
+    case Arguments::Command::report:
+      break;
+  }
+  return done;
+}
+
+}  // namespace
+}  // namespace tessera::cli
+
+int main(int count, char** words) {
+  using tessera::cli::complain;
+  using tessera::cli::Status;
+  std::signal(SIGXFSZ, SIG_IGN);  // A file past its size limit is then an error like a full disk.
+  try {
+    return tessera::cli::execute(count, words);
+  } catch (const tessera::OptionError& error) {
+    return complain(error.what(), Status::wrong_usage);
+  } catch (const std::bad_alloc&) {
+    const auto limit = static_cast<double>(tessera::memory_limit());
+    return complain("out of memory; this process can have " + tessera::format_bytes(limit),
+                    Status::failed);
+  } catch (const std::exception& error) {
+    return complain(error.what(), Status::failed);
+  }
+}

@@ -1,0 +1,21 @@
+// What each command prints: text for people, or one JSON object.
+#pragma once
+
+#include <kit/runner.hpp>
+#include <string>
+#include <tessera/machine.hpp>
+#include <vector>
+
+namespace tessera::cli {
+
+// show_text.cpp
+std::string as_text(const kit::Result& result);
+std::string as_text(const std::vector<kit::App>& apps);
+std::string as_text(const Machine& machine);
+
+// show_json.cpp
+std::string as_json(const kit::Result& result);
+std::string as_json(const std::vector<kit::App>& apps);
+std::string as_json(const Machine& machine);
+
+}  // namespace tessera::cli

@@ -1,0 +1,87 @@
+// The command's only file that includes the JSON library, which is slow to compile.
+#include <nlohmann/json.hpp>
+#include <tessera/scheduler.hpp>
+
+#include "show.hpp"
+
+namespace tessera::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Names from files need not be UTF-8.
+std::string dump(const Json& object) {
+  return object.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+template <class Range, class Describe>
+Json array_of(const Range& range, Describe describe) {
+  Json array = Json::array();
+  for (const auto& element : range) array.push_back(describe(element));
+  return array;
+}
+
+constexpr auto name_and_summary = [](const auto& thing) {
+  return Json{{"name", thing.name}, {"summary", thing.summary}};
+};
+
+Json unless_unknown(int number) { return number < 0 ? Json() : Json(number); }
+
+}  // namespace
+
+std::string as_json(const kit::Result& result) {
+  Json figures = Json::object();
+  for (const kit::Figure& figure : result.figures) {
+    std::visit([&](const auto& value) { figures[figure.name] = value; }, figure.value);
+  }
+  Json object{
+      {"app", result.app},         {"variant", result.variant}, {"scheduler", result.scheduler},
+      {"workers", result.workers}, {"tasks", result.tasks},     {"seconds", result.seconds},
+      {"result", figures},         {"joules", nullptr}};
+  if (result.checked) object["check"] = result.difference ? "failed" : "passed";
+  if (result.difference) object["difference"] = *result.difference;
+  return dump(object);
+}
+
+std::string as_json(const std::vector<kit::App>& apps) {
+  const auto describe = [](const kit::App& app) {
+    Json object = name_and_summary(app);
+    object["variants"] = array_of(app.variants, name_and_summary);
+    object["formats"] =
+        array_of(kit::formats_of(app), std::mem_fn(&kit::Format<std::any>::extension));
+    return object;
+  };
+  return dump({{"apps", array_of(apps, describe)},
+               {"schedulers", array_of(schedulers(), name_and_summary)}});
+}
+
+std::string as_json(const Machine& machine) {
+  const auto memory_name = [&](int index) { return machine.memories.at(index).name; };
+  const auto describe_worker = [&](Worker worker) {
+    const WorkerInfo& info = worker.info();
+    return Json{{"name", info.name},
+                {"kind", info.kind.name},
+                {"description", info.description},
+                {"memory", memory_name(info.memory)},
+                {"streams", info.streams},
+                {"processor", unless_unknown(info.processor)},
+                {"core", unless_unknown(info.core)},
+                {"cache", unless_unknown(info.cache)},
+                {"numa_node", unless_unknown(info.numa_node)}};
+  };
+  const auto describe_memory = [](const Memory& memory) {
+    return Json{{"name", memory.name}, {"bytes", memory.bytes}};
+  };
+  const auto describe_link = [&](const Link& link) {
+    return Json{{"from", memory_name(link.from)},
+                {"to", memory_name(link.to)},
+                {"bytes_per_second", link.bytes_per_second},
+                {"latency", link.latency}};
+  };
+  return dump({{"workers", array_of(machine.workers, describe_worker)},
+               {"memories", array_of(machine.memories, describe_memory)},
+               {"links", array_of(machine.links, describe_link)},
+               {"notes", machine.notes}});
+}
+
+}  // namespace tessera::cli

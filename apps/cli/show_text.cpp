@@ -1,0 +1,95 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <tessera/scheduler.hpp>
+
+#include "show.hpp"
+
+namespace tessera::cli {
+namespace {
+
+std::string duration(double seconds) {
+  return seconds < 1 ? fmt::format("{:.2f} ms", seconds * 1e3) : fmt::format("{:.3f} s", seconds);
+}
+
+/// "cpu0 to cpu15, cuda0". CPU workers come first and are numbered without gaps.
+std::string name_workers(std::vector<std::string> names) {
+  const auto cpus = std::ranges::count_if(
+      names, [](const std::string& name) { return name.starts_with(CpuBackend::kind.name); });
+  if (cpus > 2) {
+    names[0] += " to " + names[cpus - 1];
+    names.erase(names.begin() + 1, names.begin() + cpus);
+  }
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
+std::string place_of(const WorkerInfo& worker) {
+  if (worker.kind != cpu) return fmt::format("{} streams", worker.streams);
+  if (worker.processor < 0) return "not bound";
+  return fmt::format("processor {}, core {}, cache {}, NUMA node {}", worker.processor, worker.core,
+                     worker.cache, worker.numa_node);
+}
+
+}  // namespace
+
+std::string as_text(const kit::Result& result) {
+  std::string text;
+  const auto line = [&](std::string_view name, const auto& value) {
+    if constexpr (std::is_same_v<decltype(value), const double&>) {
+      text += fmt::format("{:<12}{:.10g}\n", std::string(name) + " ", value);
+    } else {
+      text += fmt::format("{:<12}{}\n", std::string(name) + " ", value);
+    }
+  };
+  line("app", fmt::format("{} ({})", result.app, result.variant));
+  if (!result.workers.empty()) {
+    line("workers", name_workers(result.workers));
+    line("scheduler", result.scheduler);
+    line("tasks", result.tasks);
+  }
+  line("time", duration(result.seconds));
+  for (const kit::Figure& figure : result.figures) {
+    std::visit([&](const auto& value) { line(figure.name, value); }, figure.value);
+  }
+  if (result.checked) line("check", result.difference ? "failed" : "passed");
+  return text;
+}
+
+std::string as_text(const std::vector<kit::App>& apps) {
+  std::string text = "Apps and their variants; the first is the default\n";
+  for (const kit::App& app : apps) {
+    text += fmt::format("  {:<11} {}\n", app.name, app.summary);
+    for (const auto& variant : app.variants) {
+      text += fmt::format("    {:<9} {}\n", variant.name, variant.summary);
+    }
+  }
+  text += "\nPolicies, for --scheduler\n";
+  for (const SchedulerInfo& policy : schedulers()) {
+    text += fmt::format("  {:<11} {}\n", policy.name, policy.summary);
+  }
+  return text;
+}
+
+std::string as_text(const Machine& machine) {
+  std::string text = "Workers\n";
+  for (const Worker worker : machine.workers) {
+    text += fmt::format("  {:<8} {} ({})\n", worker.name(), worker.info().description,
+                        place_of(worker.info()));
+  }
+  text += "Memories\n";
+  for (const Memory& memory : machine.memories) {
+    text +=
+        fmt::format("  {:<8} {}\n", memory.name, format_bytes(static_cast<double>(memory.bytes)));
+  }
+  if (!machine.links.empty()) text += "Links, as the drivers estimate them\n";
+  for (const Link& link : machine.links) {
+    text += fmt::format("  {} to {}: {}/s, {:.1f} us\n", machine.memories.at(link.from).name,
+                        machine.memories.at(link.to).name, format_bytes(link.bytes_per_second),
+                        link.latency * 1e6);
+  }
+  if (!machine.notes.empty()) text += "Not in use\n";
+  for (const std::string& note : machine.notes) text += fmt::format("  {}\n", note);
+  return text;
+}
+
+}  // namespace tessera::cli
