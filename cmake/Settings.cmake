@@ -51,6 +51,7 @@ function(tessera_add_module name)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tessera
     INSTALL_RPATH "$ORIGIN/.."
     INSTALL_RPATH_USE_LINK_PATH ON)
+  set_property(GLOBAL APPEND PROPERTY TESSERA_MODULES tessera_${name})
   install(TARGETS tessera_${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tessera)
 endfunction()
 
@@ -62,5 +63,19 @@ function(tessera_add_subdirectories)
     add_subdirectory(${folder})
   endforeach()
 endfunction()
+
+# A line of the summary that ends configuring: what is on, and what is off and why.
+function(tessera_summary what state)
+  set_property(GLOBAL APPEND_STRING PROPERTY TESSERA_SUMMARY "\n     ${what} ${state}")
+endfunction()
+
+foreach(part IN ITEMS Apps Tests)
+  string(TOUPPER TESSERA_${part} switch)
+  if(${switch})
+    tessera_summary(${part} on)
+  else()
+    tessera_summary(${part} "off: ${switch} is OFF")
+  endif()
+endforeach()
 
 include(${CMAKE_CURRENT_LIST_DIR}/Cuda.cmake)

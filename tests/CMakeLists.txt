@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# What CI also runs under the sanitizers.
+add_custom_target(tessera_core_tests)
+
 # A GoogleTest program, each of whose cases is a test for CTest.
 function(tessera_add_test name)
   add_executable(${name} ${ARGN})
@@ -9,6 +12,9 @@ function(tessera_add_test name)
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 120)
+  if(CMAKE_CURRENT_SOURCE_DIR MATCHES "/tests/(unit/core|conformance)$")
+    add_dependencies(tessera_core_tests ${name})
+  endif()
 endfunction()
 
 # A test of the command or of code under apps/ and visual/, with the LIBRARIES that it links. It is
@@ -20,9 +26,7 @@ function(tessera_add_app_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" LIBRARIES)
   tessera_add_test(${name} ${test_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE ${test_LIBRARIES})
-  if(TARGET tessera_cli)
-    add_dependencies(${name} tessera_cli)
-  endif()
+  add_dependencies(${name} tessera_cli)
 endfunction()
 
 tessera_add_subdirectories()

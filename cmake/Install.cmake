@@ -1,0 +1,26 @@
+# What other projects use: Tessera::tessera, Tessera::cuda and tessera.pc. Every path in them is
+# relative, so that an installed tree can be moved. Modules and the command install themselves.
+include(CMakePackageConfigHelpers)
+
+target_compile_features(tessera_headers INTERFACE cxx_std_20)
+
+add_library(tessera_for_cuda INTERFACE)
+add_library(Tessera::cuda ALIAS tessera_for_cuda)
+target_link_libraries(tessera_for_cuda INTERFACE tessera tessera_cuda_flags)
+
+set_target_properties(tessera_headers PROPERTIES EXPORT_NAME headers)
+set_target_properties(tessera_cuda_flags PROPERTIES EXPORT_NAME cuda_flags)
+set_target_properties(tessera_for_cuda PROPERTIES EXPORT_NAME cuda)
+set_target_properties(tessera PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tessera)
+install(TARGETS tessera tessera_headers tessera_cuda_flags tessera_for_cuda EXPORT Tessera)
+install(DIRECTORY runtime/include/ TYPE INCLUDE)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tessera)
+install(EXPORT Tessera NAMESPACE Tessera:: FILE TesseraConfig.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(package/TesseraConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/package/TesseraConfigVersion.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/tessera.pc.in package/tessera.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/tessera.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds the tessera command, and runs it with these arguments.
+set -euo pipefail
+root=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+source "$root/scripts/common.sh"
+
+install_missing "${build_packages[@]}"
+build "$root/build" tessera_cli
+if (($# > 0)); then exec "$root/build/bin/tessera" "$@"; fi
+
+"$root/build/bin/tessera" run life
+self=$(printf %q "$0")
+cat <<END
+
+That was Conway's Life, run as tiled tasks. Try next:
+  $self run life --output life.png
+  $self run cholesky --size 4096 --check --trace cholesky.trace
+  $self report cholesky.trace
+  $self list
+  $self run life --help
+END
