@@ -1,0 +1,13 @@
+tessera_add_app_test(command_test command_test.cpp interrupt_test.cpp)
+
+# A sanitized library does not link into a plain program.
+if(NOT TESSERA_SANITIZE)
+  if(TESSERA_HAVE_CUDA)
+    set(nvcc ${CMAKE_CUDA_COMPILER})
+  endif()
+  add_test(NAME Install.AMovedTreeServesOutsidePrograms
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})
+  set_tests_properties(Install.AMovedTreeServesOutsidePrograms PROPERTIES
+    TIMEOUT 300
+    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CUDACXX=${nvcc};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
+endif()

@@ -1,0 +1,153 @@
+// What holds for the command whatever the app. Each app's answers are tested with the app.
+#include "support/command.hpp"
+
+#include <gmock/gmock.h>
+
+namespace tessera::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using ::testing::StartsWith;
+using Words = std::vector<std::string>;
+
+constexpr std::string_view glider = "x = 3, y = 3\nbo$2bo$3o!\n";
+
+Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+void expect_refusal(const Words& arguments, int status, const std::string& cause) {
+  SCOPED_TRACE(::testing::PrintToString(arguments));
+  const Outcome outcome = run_tessera(arguments);
+  EXPECT_EQ(outcome.status, status);
+  EXPECT_THAT(outcome.out, IsEmpty());
+  EXPECT_THAT(outcome.err, HasSubstr(cause));
+}
+
+class Command : public ::testing::Test {
+ protected:
+  TemporaryFolder folder;
+  std::string input = folder.write("a, b.rle", glider);
+  Words life{"run", "life", "-i", input, "--steps", "8"};
+};
+
+TEST_F(Command, GivesItsVersionAndHelp) {
+  EXPECT_THAT(run_tessera({"--version"}).out, StartsWith("tessera 0."));
+  EXPECT_THAT(run_tessera({"--help"}).out, HasSubstr("report"));
+  EXPECT_THAT(run_tessera({"run", "--help"}).out, HasSubstr("cholesky"));
+  const Outcome help = run_tessera({"run", "life", "--help"});
+  EXPECT_EQ(help.status, 0);
+  EXPECT_THAT(help.out, HasSubstr("--boundary dead|torus"));
+}
+
+TEST_F(Command, ListsWithoutLoadingAVendorsLibrary) {
+  const Outcome list = Process({"env", "LD_DEBUG=files", tessera_command(), "list", "--json"}).wait();
+  EXPECT_THAT(list.text("/apps"), HasSubstr(R"("name":"life")"));
+  EXPECT_THAT(list.text("/schedulers"), HasSubstr(R"("name":"heft")"));
+  EXPECT_THAT(list.err, HasSubstr("libtessera"));
+  for (const char* heavy : {"blas", "libcuda"}) EXPECT_THAT(list.err, Not(HasSubstr(heavy)));
+}
+
+TEST_F(Command, ShowsTheMachineThatTheOptionsChoose) {
+  const Outcome machine = run_tessera({"machine", "--cpus", "3", "--devices", "none", "--json"});
+  EXPECT_EQ(machine.text("/workers/2/name"), "cpu2");
+  EXPECT_EQ(machine.text("/memories/0/name"), "host");
+  EXPECT_THAT(run_tessera({"machine"}).out, HasSubstr("cpu0"));
+}
+
+TEST_F(Command, RunsAndReportsAsJson) {
+  const std::string trace = folder.path("trace");
+  const Outcome run =
+      run_tessera(life + Words{"--scheduler", "ws", "--trace", trace, "--check", "--json"});
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.err, IsEmpty());
+  EXPECT_EQ(run.text("/app"), "life");
+  EXPECT_EQ(run.text("/scheduler"), "ws");
+  EXPECT_EQ(run.text("/check"), "passed");
+  EXPECT_EQ(run.text("/joules"), "null");
+  EXPECT_EQ(run.number("/result/population"), 5);
+  EXPECT_GT(run.number("/seconds"), 0);
+
+  const Outcome report = run_tessera({"report", trace, "--json"});
+  EXPECT_EQ(report.number("/tasks"), run.number("/tasks"));
+  EXPECT_GT(report.number("/critical_path"), 0);
+  EXPECT_LE(report.number("/critical_path"), report.number("/lower_bound"));
+  EXPECT_LE(report.number("/lower_bound"), report.number("/makespan"));
+  EXPECT_THAT(run_tessera({"report", trace}).out, HasSubstr("cpu0"));
+}
+
+TEST_F(Command, AnOptionBeatsTheEnvironment) {
+  const Words start =
+      Words{"env", "TESSERA_SCHEDULER=static", "TESSERA_TRACE=" + folder.path("trace"),
+            tessera_command()} + life + Words{"--json"};
+  EXPECT_EQ(Process(start).wait().text("/scheduler"), "static");
+  EXPECT_EQ(Process(start + Words{"--scheduler", "heft"}).wait().text("/scheduler"), "heft");
+  EXPECT_EQ(run_tessera({"report", folder.path("trace"), "--json"}).text("/scheduler"), "heft");
+}
+
+TEST_F(Command, WrongUsageSaysWhatThereIs) {
+  expect_refusal({}, 2, "run, list");
+  expect_refusal({"rnu"}, 2, "run, list");
+  expect_refusal({"run"}, 2, "cholesky, life");
+  expect_refusal({"run", "lfie", "--steps", "3"}, 2, "cholesky, life");
+  expect_refusal(life + Words{"--variant", "fast"}, 2, "seq");
+  expect_refusal(life + Words{"--scheduler", "hfet"}, 2, "heft");
+  expect_refusal(life + Words{"--scheduler", "hfet", "--variant", "seq"}, 2, "heft");
+  expect_refusal(life + Words{"--output", folder.path("a.gif")}, 2, ".rle, .png");
+  expect_refusal(life + Words{"--output", ""}, 2, "empty");
+  expect_refusal(life + Words{"--cpus", "-1"}, 2, "--cpus");
+  expect_refusal(life + Words{"--cpus", "2000000000"}, 2, "2000000000");
+  expect_refusal(life + Words{"--size", "3x"}, 2, "WxH");
+  expect_refusal(life + Words{"--colour"}, 2, "--colour");
+  expect_refusal(life + Words{"-i", input}, 2, "one file");
+  expect_refusal({"report"}, 2, "trace");
+}
+
+TEST_F(Command, AFailedRunSaysWhy) {
+  expect_refusal({"run", "life", "-i", folder.path("absent.rle"), "--json"}, 1, "absent.rle");
+  expect_refusal(life + Words{"--devices", "cuda99"}, 1, "cuda99");
+  expect_refusal(life + Words{"-o", folder.path("no/a.rle")}, 1, "no/a.rle");
+  expect_refusal(life + Words{"--trace", folder.path("no/trace")}, 1, "no/trace");
+  expect_refusal({"run", "cholesky", "--size", "100000000"}, 1, "PiB");
+  expect_refusal({"report", input}, 1, input);
+  expect_refusal({"run", "life", "-i", "\x1b[2J"}, 1, "\\x1b[2J");
+}
+
+TEST_F(Command, NoFileOfARunReplacesAnother) {
+  fs::create_symlink(input, folder.path("link.rle"));
+  fs::create_symlink("new.rle", folder.path("dangling"));
+  expect_refusal(life + Words{"-o", input}, 2, "input");
+  expect_refusal(life + Words{"-o", folder.path("link.rle")}, 2, "input");
+  expect_refusal(life + Words{"--trace", folder.path("./a, b.rle")}, 2, "input");
+  expect_refusal(life + Words{"-o", folder.path("new.rle"), "--trace", folder.path("dangling")}, 2,
+                 "--trace");
+  EXPECT_EQ(read_file(input), glider);
+  EXPECT_THAT(folder.names(), ElementsAre("a, b.rle", "dangling", "link.rle"));
+}
+
+TEST_F(Command, AnOutputOnStandardOutputHasItToItself) {
+  ASSERT_EQ(run_tessera(life + Words{"-o", folder.path("out.RLE")}).status, 0);
+  const Outcome piped = run_tessera(life + Words{"-o", "/dev/stdout"});
+  EXPECT_EQ(piped.out, read_file(folder.path("out.RLE")));
+  EXPECT_THAT(piped.err, HasSubstr("population"));
+  expect_refusal(life + Words{"-o", "/dev/stdout", "--json"}, 2, "--json");
+}
+
+TEST_F(Command, AnOutputThatDoesNotFitLeavesTheOldOne) {
+  const std::string output = folder.write("out.mtx", "old");
+  const Outcome outcome = Process({"prlimit", "--fsize=4096", tessera_command(), "run", "cholesky",
+                                   "--size", "200", "-o", output})
+                              .wait();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("File too large"));
+  EXPECT_EQ(read_file(output), "old");
+  EXPECT_THAT(folder.names(), ElementsAre("a, b.rle", "out.mtx"));
+}
+
+}  // namespace
+}  // namespace tessera::testing

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# install_test.sh BUILD_FOLDER LIBDIR: installs, moves the tree, and uses it as an outsider would.
+set -euxo pipefail
+build=$1 libdir=$2
+outside=$(dirname "$(readlink -f "$0")")/outside
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+cmake --install "$build" --prefix "$work/first"
+prefix="$work/moved here"
+mv first "$prefix"
+# Had anything a path into the build folder, it would work here and nowhere else.
+if grep -rlF "$build" "$prefix/$libdir"/{cmake,pkgconfig}; then exit 1; fi
+
+cmake -S "$outside" -B cmake -DCMAKE_PREFIX_PATH="$prefix" -DWITH_CUDA="${CUDACXX:+ON}"
+cmake --build cmake
+[[ $(cmake/sum) == 5050 ]]
+if [[ -n ${CUDACXX-} ]]; then [[ $(cmake/answer) == 42 ]]; fi
+
+# xargs undoes the escapes that pkg-config puts before spaces.
+PKG_CONFIG_PATH="$prefix/$libdir/pkgconfig" pkg-config --cflags --libs tessera |
+  xargs "${CXX:-c++}" "$outside/sum.cpp" -o sum
+[[ $(./sum) == 5050 ]]
+
+if [[ -e $build/bin/tessera ]]; then
+  [[ $(ldd "$prefix/bin/tessera") == *"$prefix"* ]]
+  "$prefix/bin/tessera" run life --check
+  "$prefix/bin/tessera" run cholesky --size 300 --check # Its kernels are in a module.
+fi

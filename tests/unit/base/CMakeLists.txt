@@ -1,0 +1,1 @@
+tessera_add_test(system_test system_test.cpp)

@@ -1,0 +1,150 @@
+#include <gmock/gmock.h>
+
+#include <io/text_file.hpp>
+#include <kit/runner.hpp>
+#include <tessera/runtime.hpp>
+#include <tessera/trace.hpp>
+
+#include "support/test_data.hpp"
+
+namespace tessera::apps::collatz {
+kit::App app();
+}
+
+namespace tessera::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::ThrowsMessage;
+using Type = kit::Option::Type;
+
+class Kit : public ::testing::Test {
+ protected:
+  Kit() {
+    request.settings.set("size", "7");
+    request.settings.set("tile", "3");
+  }
+
+  TemporaryFolder folder;
+  kit::App app = apps::collatz::app();
+  kit::Request request{.settings = kit::Settings(app.options),
+                       .output = folder.path("steps.txt"),
+                       .runtime = {.cpus = 2, .devices = "none"}};
+};
+
+TEST_F(Kit, RunsChecksAndSaves) {
+  request.settings.check = true;
+  const kit::Result result = kit::run(app, request);
+  EXPECT_EQ(result.tasks, 3U);
+  EXPECT_THAT(result.workers, ElementsAre("cpu0", "cpu1"));
+  EXPECT_EQ(std::get<std::int64_t>(result.figures.at(0).value), 16);
+  EXPECT_EQ(result.difference, std::nullopt);
+  EXPECT_EQ(read_file(request.output), "0\n1\n7\n2\n5\n8\n16\n");
+}
+
+TEST_F(Kit, AWrongResultIsLocatedAndNotSaved) {
+  request.settings.check = true;
+  app.variants[0].run = [](std::any&, kit::Run&) {};
+  EXPECT_EQ(kit::run(app, request).difference, "2 takes 1 steps, not 0");
+  EXPECT_THAT(folder.names(), IsEmpty());
+}
+
+TEST_F(Kit, AFailureWhileSavingKeepsTheOldOutput) {
+  folder.write("steps.txt", "old");
+  app.formats[0].save = [](const std::any&, const kit::Write& write) {
+    write("half");
+    throw Error("broken");
+  };
+  EXPECT_THROW(kit::run(app, request), Error);
+  EXPECT_EQ(read_file(request.output), "old");
+  EXPECT_THAT(folder.names(), ElementsAre("steps.txt"));
+}
+
+TEST_F(Kit, ATasksErrorArrivesAndLeavesATrace) {
+  request.runtime.trace = folder.path("trace");
+  app.variants[0].run = [](std::any&, kit::Run& run) {
+    run.runtime().submit("fail", [] { throw std::domain_error("bad"); });
+  };
+  EXPECT_THROW(kit::run(app, request), std::domain_error);
+  EXPECT_EQ(Trace(request.runtime.trace).task_count(), 1U);
+}
+
+TEST_F(Kit, TheWarmUpIsInNeitherTheCountNorTheTrace) {
+  int warm_ups = 0;
+  app.variants[0].warm_up = [&](const std::any&, Runtime& runtime) {
+    runtime.submit("warm", [&] { ++warm_ups; });
+  };
+  EXPECT_EQ(kit::run(app, request).tasks, 3U);
+  request.runtime.trace = folder.path("trace");
+  EXPECT_EQ(kit::run(app, request).tasks, 3U);
+  EXPECT_EQ(Trace(request.runtime.trace).task_count(), 3U);
+  EXPECT_EQ(warm_ups, 2);
+}
+
+TEST_F(Kit, RefusesBeforeItMakesTheProblem) {
+  app.generate = [](const kit::Settings&) -> std::any { throw std::logic_error("too late"); };
+  std::vector<kit::Request> bad(5, request);
+  bad[0].output = folder.path("no/steps.txt");
+  bad[1].output = folder.path("steps.gif");
+  bad[2].runtime.trace = folder.path("no/trace");
+  bad[3].runtime.scheduler = "absent";
+  bad[4].settings.inputs = {"unwanted"};
+  for (const kit::Request& refused : bad) EXPECT_THROW(kit::run(app, refused), Error);
+}
+
+TEST(Settings, ReadsSizesInEveryForm) {
+  kit::Settings settings({{.name = "size", .type = Type::size, .preset = "010"}});
+  EXPECT_EQ(settings.size("size").height, 10);
+  EXPECT_EQ(settings.size("size").depth, 1);
+  settings.set("size", "3x4");
+  EXPECT_EQ(settings.size("size").width, 3);
+  EXPECT_EQ(settings.size("size").height, 4);
+  for (const char* bad : {"", "0", "-1", "3x", "x3", "1x2x3", "1.5", "99999999999999999999"}) {
+    EXPECT_THAT([&] { settings.set("size", bad); },
+                ThrowsMessage<OptionError>(HasSubstr("--size takes N or WxH")));
+  }
+}
+
+TEST(Settings, ChecksNumbersAndChoices) {
+  kit::Settings settings({{.name = "dt", .type = Type::real},
+                          {.name = "edge", .type = Type::text, .choices = {"dead", "torus"}}});
+  EXPECT_FALSE(settings.has("dt"));
+  settings.set("dt", "2.5e-1");
+  EXPECT_EQ(settings.real("dt"), 0.25);
+  EXPECT_THROW(settings.set("dt", "nan"), OptionError);
+  EXPECT_THAT([&] { settings.set("edge", "open"); },
+              ThrowsMessage<OptionError>(HasSubstr("dead, torus")));
+}
+
+TEST(TextFile, CountsLinesHoweverTheyEnd) {
+  for (const char* bytes : {"a\n\nb", "a\r\n\r\nb\r\n", "a\r\rb\r", "\xEF\xBB\xBF\x61\n\nb\n"}) {
+    const io::TextFile file("f", bytes);
+    EXPECT_EQ(file.text().front(), 'a');
+    EXPECT_THAT([&] { file.fail(&file.text()[file.text().find('b')], "cause"); },
+                ThrowsMessage<Error>("f:3: cause"));
+  }
+}
+
+TEST(TextFile, SaysWhyAFileCannotBeRead) {
+  TemporaryFolder folder;
+  const std::string wide = folder.write("wide", std::string_view("\xFF\xFEx\0", 4));
+  for (const auto& [path, cause] : std::map<std::string, std::string>{
+           {wide, "UTF-16"},
+           {"/dev/zero", "not plain text"},
+           {folder.path(), "Is a directory"},
+           {folder.path("absent"), "No such file"}}) {
+    EXPECT_THAT([&] { const io::TextFile file(path); }, ThrowsMessage<Error>(HasSubstr(cause)));
+  }
+  EXPECT_EQ(io::excerpt("a\x1b"), "'a\\x1b'");
+}
+
+TEST(Image, RefusesSizesThatThePngEncoderCannotCount) {
+  EXPECT_THROW(visual::Image(1 << 16, 1 << 16, visual::Image::Channels::grey), Error);
+  EXPECT_THROW(visual::Image(1, 0, visual::Image::Channels::grey), Error);
+  EXPECT_THAT(visual::Image(3, 2, visual::Image::Channels::rgb).png(), HasSubstr("PNG"));
+}
+
+}  // namespace
+}  // namespace tessera::testing
