@@ -88,6 +88,7 @@ Status execute(int count, const char* const* words) {
       show_machine(arguments);
       break;
     case Arguments::Command::report:
+      show(analysis::analyse(Trace(arguments.trace)), arguments);
       break;
   }
   return done;

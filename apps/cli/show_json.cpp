@@ -84,4 +84,46 @@ std::string as_json(const Machine& machine) {
                {"notes", machine.notes}});
 }
 
+std::string as_json(const analysis::Report& report) {
+  const auto describe_worker = [](const analysis::WorkerTime& worker) {
+    return Json{{"name", worker.name},
+                {"kind", worker.kind},
+                {"tasks", worker.tasks},
+                {"running", worker.running},
+                {"waiting_for_transfers", worker.waiting_for_transfers},
+                {"idle_with_tasks_ready", worker.idle_with_tasks_ready},
+                {"idle_with_none_ready", worker.idle_with_none_ready}};
+  };
+  const auto describe_kernel = [](const analysis::KernelStatistics& kernel) {
+    return Json{{"name", kernel.name},         {"kind", kernel.kind},
+                {"tasks", kernel.tasks},       {"total", kernel.total},
+                {"mean", kernel.mean},         {"deviation", kernel.deviation},
+                {"shortest", kernel.shortest}, {"longest", kernel.longest}};
+  };
+  const auto describe_link = [](const analysis::LinkTraffic& link) {
+    return Json{{"from", link.from},
+                {"to", link.to},
+                {"transfers", link.transfers},
+                {"bytes", link.bytes},
+                {"busy", link.busy}};
+  };
+  const auto describe_share = [](const analysis::PathShare& share) {
+    return Json{{"name", share.name}, {"tasks", share.tasks}, {"time", share.time}};
+  };
+  return dump({{"scheduler", report.scheduler},
+               {"complete", report.complete},
+               {"tasks", report.tasks},
+               {"failed", report.failed},
+               {"cancelled", report.cancelled},
+               {"makespan", report.makespan},
+               {"critical_path", report.critical_path},
+               {"work_bound", report.work_bound},
+               {"lower_bound", report.lower_bound},
+               {"work", report.work},
+               {"workers", array_of(report.workers, describe_worker)},
+               {"kernels", array_of(report.kernels, describe_kernel)},
+               {"links", array_of(report.links, describe_link)},
+               {"path_shares", array_of(report.path_shares, describe_share)}});
+}
+
 }  // namespace tessera::cli

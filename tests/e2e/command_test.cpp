@@ -46,7 +46,8 @@ TEST_F(Command, GivesItsVersionAndHelp) {
 }
 
 TEST_F(Command, ListsWithoutLoadingAVendorsLibrary) {
-  const Outcome list = Process({"env", "LD_DEBUG=files", tessera_command(), "list", "--json"}).wait();
+  const Outcome list =
+      Process({"env", "LD_DEBUG=files", tessera_command(), "list", "--json"}).wait();
   EXPECT_THAT(list.text("/apps"), HasSubstr(R"("name":"life")"));
   EXPECT_THAT(list.text("/schedulers"), HasSubstr(R"("name":"heft")"));
   EXPECT_THAT(list.err, HasSubstr("libtessera"));
@@ -82,9 +83,9 @@ TEST_F(Command, RunsAndReportsAsJson) {
 }
 
 TEST_F(Command, AnOptionBeatsTheEnvironment) {
-  const Words start =
-      Words{"env", "TESSERA_SCHEDULER=static", "TESSERA_TRACE=" + folder.path("trace"),
-            tessera_command()} + life + Words{"--json"};
+  const Words start = Words{"env", "TESSERA_SCHEDULER=static",
+                            "TESSERA_TRACE=" + folder.path("trace"), tessera_command()} +
+                      life + Words{"--json"};
   EXPECT_EQ(Process(start).wait().text("/scheduler"), "static");
   EXPECT_EQ(Process(start + Words{"--scheduler", "heft"}).wait().text("/scheduler"), "heft");
   EXPECT_EQ(run_tessera({"report", folder.path("trace"), "--json"}).text("/scheduler"), "heft");

@@ -57,7 +57,8 @@ TEST_P(Interrupt, WhileTasksRun) {
 }
 
 TEST_P(Interrupt, WhileAPlainVariantRuns) {
-  Process process = start({"-i", restless, "--size", "1024", "--boundary", "torus", "--variant", "seq"});
+  Process process =
+      start({"-i", restless, "--size", "1024", "--boundary", "torus", "--variant", "seq"});
   wait_until_it_has_computed(process);
   EXPECT_EQ(stop(process), 0);
 }

@@ -130,11 +130,11 @@ TEST(TextFile, CountsLinesHoweverTheyEnd) {
 TEST(TextFile, SaysWhyAFileCannotBeRead) {
   TemporaryFolder folder;
   const std::string wide = folder.write("wide", std::string_view("\xFF\xFEx\0", 4));
-  for (const auto& [path, cause] : std::map<std::string, std::string>{
-           {wide, "UTF-16"},
-           {"/dev/zero", "not plain text"},
-           {folder.path(), "Is a directory"},
-           {folder.path("absent"), "No such file"}}) {
+  for (const auto& [path, cause] :
+       std::map<std::string, std::string>{{wide, "UTF-16"},
+                                          {"/dev/zero", "not plain text"},
+                                          {folder.path(), "Is a directory"},
+                                          {folder.path("absent"), "No such file"}}) {
     EXPECT_THAT([&] { const io::TextFile file(path); }, ThrowsMessage<Error>(HasSubstr(cause)));
   }
   EXPECT_EQ(io::excerpt("a\x1b"), "'a\\x1b'");
