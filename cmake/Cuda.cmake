@@ -41,8 +41,10 @@ else()
   endif()
 endif()
 
-# CMake 3.25 does not know C++20 for nvcc, so the flag is given by hand. A host call in device code
-# (20011, 20014) is only a warning by default, and yields an empty kernel.
+include(${CMAKE_CURRENT_LIST_DIR}/NvccCxx20.cmake)
+
+# C++20 is asked for by its flag, which works with every version of CMake. A host call in device
+# code (20011, 20014) is only a warning by default, and yields an empty kernel.
 add_library(tessera_cuda_flags INTERFACE)
 target_compile_options(tessera_cuda_flags INTERFACE
   "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda;--expt-relaxed-constexpr;--diag-error=20011,20014>")

@@ -17,9 +17,10 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tessera)
 install(TARGETS tessera tessera_headers tessera_cuda_flags tessera_for_cuda EXPORT Tessera)
 install(DIRECTORY runtime/include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tessera)
-install(EXPORT Tessera NAMESPACE Tessera:: FILE TesseraConfig.cmake DESTINATION ${package_folder})
+install(EXPORT Tessera NAMESPACE Tessera:: FILE TesseraTargets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(package/TesseraConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/package/TesseraConfigVersion.cmake DESTINATION ${package_folder})
+install(FILES cmake/TesseraConfig.cmake cmake/NvccCxx20.cmake
+  ${PROJECT_BINARY_DIR}/package/TesseraConfigVersion.cmake DESTINATION ${package_folder})
 
 file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/tessera.pc.in package/tessera.pc @ONLY)
