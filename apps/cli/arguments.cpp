@@ -151,8 +151,8 @@ Arguments parse_arguments(int count, const char* const* words, const std::vector
   };
 
   CLI::App& run = add_command("run", Command::run, "Run an app");
-  run.require_subcommand(1)->footer("`tessera run APP --help` gives the options.");
   for (const kit::App& app : apps) add_app(run, app, arguments);
+  run.require_subcommand(1)->footer("`tessera run APP --help` gives the options.");
 
   add_json_flag(
       add_command("list", Command::list, "List the apps, their variants and the policies"),
@@ -176,6 +176,9 @@ Arguments parse_arguments(int count, const char* const* words, const std::vector
     std::ostringstream text;
     tessera.exit(request_for_help, text, text);
     return {.help = text.str()};
+  } catch (const CLI::ExtrasError&) {  // Its own message gives the words backwards.
+    throw OptionError(
+        fmt::format("unexpected '{}'; see --help", fmt::join(tessera.remaining(true), " ")));
   } catch (const CLI::ParseError& error) {
     throw OptionError(fmt::format("{}; see --help", error.what()));
   }

@@ -1,5 +1,7 @@
 tessera_add_app_test(command_test command_test.cpp interrupt_test.cpp)
 
+add_test(NAME Scripts.InstallOnlyWhatIsMissing COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts_test.sh)
+
 # A sanitized library does not link into a plain program.
 if(NOT TESSERA_SANITIZE)
   if(TESSERA_HAVE_CUDA)
