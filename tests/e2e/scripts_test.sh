@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The scripts' installer, with functions in place of the package manager and sudo.
-set -euxo pipefail
+set -euo pipefail
+trap 'echo "line $LINENO failed after: ${said-}"' ERR
 root=$(dirname "$(readlink -f "$0")")/../..
 source "$root/scripts/common.sh"
 
