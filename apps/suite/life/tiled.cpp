@@ -1,0 +1,171 @@
+// The tuned variant: which tiles get a task in each pass of several generations.
+//
+// A task reports where its tile changed. Change spreads by at most one cell a generation, so a tile
+// far from all change is the same in both buffers and needs no task. Waiting for the last pass's
+// reports would drain the workers, so a pass is planned from older ones, with a margin for the
+// generations in between.
+#include <deque>
+#include <life/cpu_strip.hpp>
+#include <life/tiles.hpp>
+
+namespace tessera::apps::life {
+namespace {
+
+// More passes in flight keep workers busy while the next is planned, but wake tiles further away.
+constexpr std::size_t passes_in_flight = 3;
+
+// Tiles for cores are whole strips. Small ones follow sparse life closely and give every worker a
+// share; large ones cost the submitting thread less and recompute less of a halo.
+constexpr Point sparse_tile{Strip::result_words * word_bits, 256};
+constexpr Index most_strips_a_tile = 4;
+constexpr Index tiles_a_worker = 8;
+
+// A GPU needs a tile of about this size to fill its multiprocessors and hide a task's cost.
+constexpr Index gpu_tile_side = 8192;
+// Below this many live blocks (4096² cells), or blocks times generations, the cores finish before
+// a GPU has its data.
+constexpr Index least_gpu_blocks = 4096;
+constexpr double least_gpu_work = 1 << 23;
+
+/// Whether at least a quarter of the blocks around the pattern hold life.
+bool is_dense(const Cells& cells) {
+  if (cells.blocks.empty()) return false;
+  Rect all;
+  for (const auto& [at, block] : cells.blocks) all = all.with({at.x, at.y, at.x + 1, at.y + 1});
+  return all.height() <= 4 * std::ssize(cells.blocks) / all.width();
+}
+
+Tiles::Plan make_plan(const State& state, const Machine& machine) {
+  if (state.tile != Point{}) {
+    return {{ceil_divide(state.tile.x, word_bits) * word_bits,
+             ceil_divide(state.tile.y, word_bits) * word_bits}};
+  }
+  // One core would take a hundred times as long over such a tile, so none is offered one.
+  if (machine.count(cuda) > 0 && suits_gpu(state)) return {{gpu_tile_side, gpu_tile_side}, true};
+  const Index cpus = machine.count(cpu);
+  if (cpus == 0) return {{gpu_tile_side / 4, gpu_tile_side / 4}};
+
+  constexpr Index blocks_a_strip = Strip::result_words * Strip::most_result_rows / word_bits;
+  const Cells& cells = state.pattern.cells;
+  const Index strips = std::ssize(cells.blocks) / (blocks_a_strip * tiles_a_worker * cpus);
+  if (strips == 0 || !is_dense(cells)) return {sparse_tile};
+  return {{std::min(strips, most_strips_a_tile) * sparse_tile.x, Strip::most_result_rows}};
+}
+
+class Evolution {
+ public:
+  Evolution(Runtime& runtime, State& state)
+      : runtime_(runtime),
+        tiles_(runtime, state.pattern, make_plan(state, runtime.machine())),
+        changes_(tiles_.scatter(std::move(state.pattern.cells))) {}
+
+  Cells advance(Index steps, kit::Run& run) {
+    // The odd generations come first. Had they come last, they would wake every oscillator.
+    const int depth = tiles_.depth();
+    if (steps % depth != 0) submit_pass(static_cast<int>(steps % depth));
+    for (Index left = steps / depth; left > 0; --left) {
+      run.progress(static_cast<double>(steps - left * depth), static_cast<double>(steps));
+      if (in_flight_.size() == passes_in_flight) collect_oldest_pass();
+      if (changes_.empty()) break;
+      submit_pass(depth);
+    }
+    return tiles_.gather(passes_);
+  }
+
+ private:
+  struct Task {
+    Tile* tile;
+    Value<Report> report;
+  };
+  struct Pass {
+    Index number;
+    int generations;
+    std::vector<Task> tasks{};
+  };
+
+  void submit_pass(int generations) {
+    Pass pass{passes_++, generations};
+    margin_ += generations;
+    for (const Rect& change : changes_) {
+      const Rect reach{change.left - margin_, change.top - margin_, change.right + margin_,
+                       change.bottom + margin_};
+      tiles_.for_each_in(reach, [&](Tile& tile) {
+        if (std::exchange(tile.last_pass, pass.number) != pass.number) {
+          pass.tasks.push_back({&tile, spare_report()});
+        }
+      });
+    }
+    // Every pass goes in the same order, so that it can start before the last has ended.
+    std::ranges::sort(pass.tasks, {}, [](const Task& task) { return task.tile->index; });
+    for (const Task& task : pass.tasks) {
+      tiles_.submit_step(*task.tile, pass.number, generations, task.report);
+    }
+    in_flight_.push_back(std::move(pass));
+  }
+
+  void collect_oldest_pass() {
+    Pass pass = std::move(in_flight_.front());
+    in_flight_.pop_front();
+    std::vector<Rect> changes;
+    for (Task& task : pass.tasks) {
+      const Report report = runtime_.get(task.report);
+      spare_reports_.push_back(std::move(task.report));
+      const Rect& area = task.tile->area;
+      if (report.from_left != 0) {
+        const Index words = ceil_divide(area.width(), word_bits);
+        changes.push_back({area.left + (words - report.from_right) * word_bits,
+                           area.bottom - report.from_bottom,
+                           area.left + report.from_left * word_bits, area.top + report.from_top});
+      } else if (report.alive == 0 && task.tile->last_pass == pass.number) {
+        tiles_.forget(*task.tile);
+      }
+    }
+    // What is the same after a shorter pass may not be after a full one.
+    if (pass.generations != tiles_.depth()) return;
+    changes_ = std::move(changes);
+    margin_ = static_cast<Index>(in_flight_.size()) * tiles_.depth();
+  }
+
+  Value<Report> spare_report() {
+    if (spare_reports_.empty()) return runtime_.value<Report>();
+    Value<Report> report = std::move(spare_reports_.back());
+    spare_reports_.pop_back();
+    return report;
+  }
+
+  Runtime& runtime_;
+  Tiles tiles_;
+  std::vector<Rect> changes_;  // The latest that are known. At first, wherever there is life.
+  Index margin_ = 0;           // How many generations have been submitted since then.
+  Index passes_ = 0;
+  std::deque<Pass> in_flight_;
+  std::vector<Value<Report>> spare_reports_;
+};
+
+}  // namespace
+
+bool suits_gpu(const State& state) {
+  const Index blocks = std::ssize(state.pattern.cells.blocks);
+  return blocks >= least_gpu_blocks &&
+         static_cast<double>(blocks) * static_cast<double>(state.steps) >= least_gpu_work &&
+         is_dense(state.pattern.cells);
+}
+
+void warm_up(const State& state, Runtime& runtime) {
+  if (runtime.machine().count(cuda) == 0) return;
+  // CUDA loads a kernel at its first launch. One cell on the plane uses them all.
+  io::LifePattern pattern{{state.pattern.universe.rule}};
+  pattern.cells.add({}, 1);
+  Tiles tiles(runtime, pattern, {{word_bits, word_bits}, true});
+  tiles.for_each_in(tiles.scatter(pattern.cells).front(), [&](const Tile& tile) {
+    tiles.submit_step(tile, 0, 1, runtime.value<Report>());
+  });
+  runtime.wait();
+}
+
+void run_tiled(State& state, kit::Run& run) {
+  state.pattern.cells = Evolution(run.runtime(), state).advance(state.steps, run);
+  run.runtime().wait();
+}
+
+}  // namespace tessera::apps::life

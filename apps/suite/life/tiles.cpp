@@ -1,0 +1,262 @@
+#include <fmt/format.h>
+
+#include <life/tiles.hpp>
+#include <span>
+
+namespace tessera::apps::life {
+namespace {
+
+// A board is kept whole if it has at most this many blocks (32 MiB), or if one block in
+// `most_blocks_a_live_one` holds life. A whole board takes memory by rows, however little is in
+// them.
+constexpr double small_board_blocks = 1 << 16;
+constexpr double most_blocks_a_live_one = 8;
+
+// A GPU's tile is read back in bands, so that many cores share the work.
+constexpr Index rows_a_gather = 8 * word_bits;
+
+using Sources = Range<GridView<const Word>>;
+
+std::size_t window_words(Index3 tile, int generations) {
+  return static_cast<std::size_t>((tile.x + 2) * (tile.y + 2 * generations));
+}
+
+/// Scratch memory as a tile with its halo.
+GridView<Word> window_in(std::span<Word> memory, const GridView<Word>& tile, int generations) {
+  const Index stride = tile.width() + 2;
+  return {memory.data() + generations * stride + 1,
+          {tile.origin(), {tile.width(), tile.height(), 1}},
+          stride,
+          0,
+          {1, generations}};
+}
+
+auto halo_kernel() {
+  return Kernel{"step", cpu([](auto&... arguments) { cpu_step(arguments...); }),
+                cuda([](auto&... arguments) { gpu_kernels().step(arguments...); })};
+}
+
+auto stitching_kernel() {
+  return Kernel{"stitch_and_step",
+                cpu([](const Step& step, const std::vector<Patch>& patches, const Sources& sources,
+                       std::span<Word> memory, GridView<Word> after, Report& report) {
+                  const GridView<Word> window = window_in(memory, after, step.generations);
+                  std::ranges::fill(memory, 0);
+                  for (std::size_t i = 0; i < patches.size(); ++i)
+                    cpu_stitch(patches[i], sources[i], window);
+                  cpu_step(step, window, after, report);
+                }),
+                cuda([](const CudaContext& context, const Step& step,
+                        const std::vector<Patch>& patches, const Sources& sources,
+                        std::span<Word> memory, GridView<Word> after, Report* report) {
+                  const GpuKernels& gpu = gpu_kernels();
+                  const GridView<Word> window = window_in(memory, after, step.generations);
+                  gpu.clear(context, memory.data(), memory.size_bytes());
+                  for (std::size_t i = 0; i < patches.size(); ++i) {
+                    gpu.stitch(context, patches[i], sources[i], window);
+                  }
+                  gpu.step(context, step, window, after, report);
+                })};
+}
+
+/// `corner` is the tile's first block.
+void copy_in(Point corner, const Cells& cells, GridView<Word> tile) {
+  for (Index top = 0; top < tile.height(); top += word_bits) {
+    const Index y = corner.y + top / word_bits;
+    const auto end = cells.blocks.lower_bound({corner.x + tile.width(), y});
+    for (auto it = cells.blocks.lower_bound({corner.x, y}); it != end; ++it) {
+      for (Index row = 0; row < std::min(word_bits, tile.height() - top); ++row) {
+        tile(it->first.x - corner.x, top + row) = it->second[row];
+      }
+    }
+  }
+}
+
+void copy_out(Point corner, GridView<const Word> tile, Cells& cells) {
+  for (Index top = 0; top < tile.height(); top += word_bits) {
+    for (Index x = 0; x < tile.width(); ++x) {
+      Cells::Block block{};
+      for (Index row = 0; row < std::min(word_bits, tile.height() - top); ++row) {
+        block[row] = tile(x, top + row);
+      }
+      if (block == Cells::Block{}) continue;
+      cells.blocks.emplace_hint(cells.blocks.end(), Point{corner.x + x, corner.y + top / word_bits},
+                                block);
+    }
+  }
+}
+
+Point first_block(const Tile& tile) {
+  return {tile.area.left / word_bits, tile.area.top / word_bits};
+}
+
+}  // namespace
+
+const GpuKernels& gpu_kernels() {
+  static const GpuKernels* const kernels = kit::module_function<decltype(tessera_life_gpu_kernels)>(
+      "life_cuda", "tessera_life_gpu_kernels")();
+  return *kernels;
+}
+
+Tiles::Tiles(Runtime& runtime, const io::LifePattern& pattern, const Plan& plan)
+    : runtime_(runtime),
+      rule_(pattern.universe.rule),
+      x_{pattern.universe.board.width, pattern.universe.board.torus, plan.tile.x},
+      y_{pattern.universe.board.height, pattern.universe.board.torus, plan.tile.y},
+      gpu_only_(plan.gpu_only) {
+  // A halo that went round a tiny torus many times would be made of as many patches.
+  for (const Axis& axis : {x_, y_}) {
+    if (axis.wraps && axis.cells != 0) depth_ = std::min<Index>(depth_, axis.cells);
+  }
+  const Index3 size{ceil_divide(x_.cells, word_bits), y_.cells};
+  const double blocks = static_cast<double>(size.x) * static_cast<double>(size.y) / word_bits;
+  const auto live_blocks = static_cast<double>(pattern.cells.blocks.size());
+  if (blocks == 0 || blocks > std::max(small_board_blocks, most_blocks_a_live_one * live_blocks)) {
+    return;
+  }
+  for (Grid<Word>& grid : grids_) {
+    grid = runtime.grid<Word>(
+        {.size = size,
+         .tile = {std::min(x_.tile / word_bits, size.x), std::min(y_.tile, size.y)},
+         .boundary = x_.wraps ? Boundary::periodic : Boundary::fixed});
+  }
+  grids_[0].set_name("even");
+  grids_[1].set_name("odd");
+}
+
+template <class Kernel, class... Arguments>
+void Tiles::submit(const Kernel& kernel, Arguments&&... arguments) {
+  if (gpu_only_) {
+    runtime_.submit(kernel, std::forward<Arguments>(arguments)..., on(cuda));
+  } else {
+    runtime_.submit(kernel, std::forward<Arguments>(arguments)...);
+  }
+}
+
+/// As a task, or at once if the runtime has no CPU worker.
+template <class Function, class... Accesses>
+void Tiles::on_host(std::string_view name, Function function, const Accesses&... accesses) {
+  if (runtime_.machine().count(cpu) > 0) {
+    runtime_.submit(name, function, accesses...);
+  } else {
+    function(*runtime_.acquire(accesses)...);
+  }
+}
+
+Tile& Tiles::find_or_make(Point index) {
+  const auto [entry, is_new] = tiles_.try_emplace(index);
+  Tile& tile = entry->second;
+  if (!is_new) return tile;
+
+  const Point corner{index.x * x_.tile, index.y * y_.tile};
+  tile.index = index;
+  tile.area = {corner.x, corner.y, corner.x + x_.tile_length(index.x),
+               corner.y + y_.tile_length(index.y)};
+  const Index3 size{ceil_divide(tile.area.width(), word_bits), tile.area.height()};
+  if (!grids_[0] && tiles_.size() > tiles_that_fit_) {
+    // Two buffers and the result. Asking the system is slow, so ask for some tiles ahead.
+    tiles_that_fit_ = tiles_.size() + tiles_.size() / 4;
+    require_memory(3.0 * static_cast<double>(tiles_that_fit_ * size.x * size.y * sizeof(Word)),
+                   fmt::format("a pattern that spreads over {} tiles", tiles_.size()));
+  }
+  for (std::size_t i = 0; i < grids_.size(); ++i) {
+    tile.grids[i] = grids_[i] ? grids_[i] : runtime_.grid<Word>({.size = size, .tile = size});
+    tile.buffers[i] = grids_[i] ? grids_[i].tile(index.x, index.y) : tile.grids[i].tile(0, 0);
+  }
+  return tile;
+}
+
+std::vector<Rect> Tiles::scatter(Cells cells) {
+  std::map<Point, Rect> covered;
+  for (const auto& [at, block] : cells.blocks) {
+    const Point corner{at.x * word_bits, at.y * word_bits};
+    Rect& rect = covered[{floor_divide(corner.x, x_.tile), floor_divide(corner.y, y_.tile)}];
+    rect = rect.with({corner.x, corner.y, corner.x + word_bits, corner.y + word_bits});
+  }
+  const Value<Cells> pattern = runtime_.value(std::move(cells));
+  pattern.set_name("pattern");
+  std::vector<Rect> rects;
+  for (const auto& [index, rect] : covered) {
+    const Tile& tile = find_or_make(index);
+    on_host(
+        "scatter",
+        [corner = first_block(tile)](const Cells& all, GridView<Word> buffer) {
+          copy_in(corner, all, buffer);
+        },
+        read(pattern), write(tile.buffers[0]));
+    rects.push_back(rect);
+  }
+  return rects;
+}
+
+void Tiles::submit_step(const Tile& tile, Index pass, int generations,
+                        const Value<Report>& report) {
+  const Rect& area = tile.area;
+  const auto habitable = [](const Axis& axis, Index start) {
+    const bool walled = axis.cells != 0 && !axis.wraps;
+    return walled ? std::pair(-start, axis.cells - start)
+                  : std::pair(-io::largest_distance, io::largest_distance);
+  };
+  const auto [left, right] = habitable(x_, area.left);
+  const auto [top, bottom] = habitable(y_, area.top);
+  const Step step{rule_, generations, area.width(), {left, top, right, bottom}};
+
+  const bool at_ragged_seam = x_.wraps && x_.cells % word_bits != 0 &&
+                              (area.left == 0 || area.right + generations > x_.cells);
+  if (!grids_[0] || at_ragged_seam) {
+    submit_stitched(tile, pass, step, report);
+  } else {
+    static const auto kernel = halo_kernel();
+    submit(kernel, step, read(tile.buffers[pass % 2].with_halo(Index3{1, generations})),
+           overwrite(tile.buffers[1 - pass % 2]), overwrite(report));
+  }
+}
+
+void Tiles::submit_stitched(const Tile& tile, Index pass, const Step& step,
+                            const Value<Report>& report) {
+  const Rect& area = tile.area;
+  const Index halo = step.generations;
+  std::vector<Patch> patches;
+  std::vector<GridBlock<Word>> sources;
+  constexpr std::size_t usual_count = 9;
+  patches.reserve(usual_count);
+  sources.reserve(usual_count);
+  y_.for_each_stretch(area.top - halo, area.bottom + halo, [&](const Axis::Stretch& rows) {
+    x_.for_each_stretch(area.left - halo, area.right + halo, [&](const Axis::Stretch& columns) {
+      const auto source = tiles_.find({columns.tile, rows.tile});
+      if (source == tiles_.end()) return;
+      const Rect target{columns.from - area.left, rows.from - area.top, columns.to - area.left,
+                        rows.to - area.top};
+      patches.push_back({target, {columns.offset - target.left, rows.offset - target.top}});
+      sources.push_back(source->second.buffers[pass % 2]);
+    });
+  });
+  const GridBlock<Word>& after = tile.buffers[1 - pass % 2];
+  static const auto kernel = stitching_kernel();
+  submit(kernel, step, std::move(patches), read(sources),
+         scratch<Word>(window_words(after.size(), step.generations)), overwrite(after),
+         overwrite(report));
+}
+
+Cells Tiles::gather(Index passes) {
+  std::vector<Value<Cells>> parts;
+  for (const auto& [index, tile] : tiles_) {
+    const GridBlock<Word>& buffer = tile.buffers[passes % 2];
+    for (Index top = 0; top < buffer.size().y; top += rows_a_gather) {
+      const GridBlock<Word> band = tile.grids[passes % 2].block(
+          {buffer.origin().x, buffer.origin().y + top},
+          {buffer.size().x, std::min(rows_a_gather, buffer.size().y - top)});
+      const Point corner{first_block(tile).x, first_block(tile).y + top / word_bits};
+      parts.push_back(runtime_.value<Cells>());
+      on_host(
+          "gather",
+          [corner](GridView<const Word> rows, Cells& part) { copy_out(corner, rows, part); },
+          read(band), write(parts.back()));
+    }
+  }
+  Cells cells;
+  for (const Value<Cells>& part : parts) cells.blocks.merge(runtime_.acquire(write(part))->blocks);
+  return cells;
+}
+
+}  // namespace tessera::apps::life
