@@ -22,14 +22,6 @@ std::shared_ptr<const TraceContents> load(const std::string& path) {
   }
 }
 
-/// The index of the scope of a task that has one.
-std::size_t scope_under(const TraceContents& trace, Trace::Node task) {
-  // Adding 1 wraps `no_task` to 0, which is where the scopes without a parent stand.
-  const auto found = std::ranges::lower_bound(
-      trace.scopes, task + 1, {}, [](const Trace::Scope& scope) { return scope.parent + 1; });
-  return static_cast<std::size_t>(found - trace.scopes.begin());
-}
-
 TilePosition position_of(const Trace::Store& store, std::uint64_t number) {
   TilePosition position;
   for (int axis = 0; axis < 3; ++axis) {
@@ -96,12 +88,12 @@ Trace::Node Trace::parent(Node task) const {
 
 Trace::Scope Trace::children(Node task) const {
   if (contents_->task(task).has_scope == 0) return {task, 0, 0};
-  return contents_->scopes[scope_under(*contents_, task)];
+  return contents_->scopes[contents_->scope_under[task]];
 }
 
 std::span<const Trace::Pause> Trace::pauses(Node task) const {
   if (contents_->task(task).has_scope == 0) return {};
-  return contents_->pauses[scope_under(*contents_, task)];
+  return contents_->pauses[contents_->scope_under[task]];
 }
 
 Trace::Time Trace::own_time(Node task) const {

@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -72,9 +73,18 @@ class Numbering {
   /// Adds the keys of `other`, and returns the number here for each number there.
   Array<std::uint32_t> merge(Numbering other) {
     Array<std::uint32_t> numbers;
+    other.slots_ = Array<std::uint32_t>();
     numbers.reserve(other.size());
+    reserve(std::size_t{size()} + other.size());
     for (const Key& key : other.keys_) numbers.push_back(number(key));
     return numbers;
+  }
+
+  void reserve(std::size_t keys) {
+    keys_.reserve(keys);
+    if (2 * keys <= slots_.size()) return;
+    slots_.assign(std::bit_ceil(2 * keys), absent);
+    for (std::uint32_t i = 0; i < size(); ++i) slots_[slot_of(keys_[i])] = i;
   }
 
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(keys_.size()); }
@@ -93,10 +103,7 @@ class Numbering {
   [[gnu::noinline]] std::uint32_t add(Key key, std::size_t slot) {
     slots_[slot] = size();
     keys_.push_back(std::move(key));
-    if (2 * keys_.size() > slots_.size()) {
-      slots_.assign(2 * slots_.size(), absent);
-      for (std::uint32_t i = 0; i < size(); ++i) slots_[slot_of(keys_[i])] = i;
-    }
+    if (2 * keys_.size() > slots_.size()) reserve(slots_.size());
     return size() - 1;
   }
 

@@ -82,8 +82,8 @@ struct TraceContents {
   Array<Record> records;
   Array<Trace::Use> uses;
 
-  Array<std::uint32_t> record_of;  ///< By task.
-  /// Those without a parent, then the rest in the order of their parents.
+  Array<std::uint32_t> record_of;    ///< By task.
+  Array<std::uint32_t> scope_under;  ///< By task, and set only for those with `has_scope`.
   Array<Trace::Scope> scopes;
   Lists<Trace::Pause> pauses;  ///< By scope.
   Lists<Node> predecessors;    ///< By task.
@@ -127,7 +127,7 @@ struct Family {
 Family decode_trace(const InputFile& file, TraceContents& trace);
 /// The part of that which fills `records` and `uses`, on several threads.
 void decode_tasks(const InputFile& file, TraceContents& trace, Family& family);
-/// Fills `record_of`, `scopes` and `pauses`.
+/// Fills `record_of`, `scope_under`, `scopes` and `pauses`.
 void order_tasks(Family family, TraceContents& trace);
 /// Fills `predecessors`, `joins` and each task's `ready`.
 void derive_edges(TraceContents& trace);

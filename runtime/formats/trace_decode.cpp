@@ -104,6 +104,13 @@ void decode_transfers(Decoder in, std::uint32_t records, TraceContents& trace) {
   }
 }
 
+std::size_t count_records(std::span<const InputBlock> blocks, BlockType type) {
+  std::size_t count = 0;
+  for (const InputBlock& block : blocks)
+    count += block.header.type == type ? block.header.records : 0;
+  return count;
+}
+
 }  // namespace
 
 Family decode_trace(const InputFile& file, TraceContents& trace) {
@@ -117,6 +124,9 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
   family.scopes.number(std::uint64_t{0});
   trace.store_names.number(std::string_view());
   decode_tasks(file, trace, family);
+  trace.store_ids.reserve(count_records(blocks, BlockType::stores));
+  trace.stores.reserve(count_records(blocks, BlockType::stores));
+  family.pauses.reserve(count_records(blocks, BlockType::pauses));
   for (const InputBlock& block : blocks.subspan(1)) {
     if (trace.complete) Decoder::fail(block.offset, "follows the end of the trace");
     const std::uint32_t records = block.header.records;

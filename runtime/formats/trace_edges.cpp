@@ -29,6 +29,7 @@ class Deriver {
   explicit Deriver(TraceContents& trace)
       : trace_(trace), tasks_(static_cast<Node>(trace.record_of.size())) {
     tiles_.assign(trace.tiles.size(), TileState{});
+    members_.reserve(trace.tiles.size());
     // Pages that stay untouched cost nothing, and growing would copy the edges.
     trace.predecessors.elements.reserve(2 * trace.uses.size());
     trace.predecessors.starts.reserve(tasks_ + std::size_t{1});

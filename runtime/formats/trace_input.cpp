@@ -15,10 +15,11 @@ namespace {
 
 /// Memory is taken on the word of the counts, so they must be ones that the bytes can hold.
 bool counts_fit(const BlockHeader& header) {
-  constexpr std::uint64_t shortest_task = 6;
+  std::uint64_t shortest_record = 0;
+  if (header.type == BlockType::tasks) shortest_record = 6;
+  if (header.type == BlockType::stores || header.type == BlockType::pauses) shortest_record = 3;
   return header.bytes <= largest_block &&
-         (header.type != BlockType::tasks ||
-          header.records * shortest_task + header.uses <= header.bytes);
+         header.records * shortest_record + header.uses <= header.bytes;
 }
 
 }  // namespace

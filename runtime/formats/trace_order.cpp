@@ -76,13 +76,17 @@ class Orderer {
       child_scope_of_[record] = scope;
     }
     trace_.record_of.reserve(trace_.records.size());
+    trace_.scopes.reserve(members_.size());
+    trace_.pauses.starts.reserve(members_.size() + std::size_t{1});
+    trace_.pauses.elements.reserve(family_.pauses.size());
     for (std::uint32_t scope = 0; scope < members_.size(); ++scope) {
       if (scope == 0 || (!owned[scope] && !members_[scope].empty())) add(scope, Trace::no_task);
-    }
-    // Adding a scope appends to `record_of`, so this goes through the tree breadth first.
-    for (Trace::Node task = 0; task < trace_.record_of.size(); ++task) {
-      const std::uint32_t scope = child_scope_of_[trace_.record_of[task]];
-      if (scope != none) add(scope, task);
+      // Depth first, which is near the order of the file, so that records are met in the cache.
+      while (!parents_.empty()) {
+        const Trace::Node parent = parents_.back();
+        parents_.pop_back();
+        add(child_scope_of_[trace_.record_of[parent]], parent);
+      }
     }
     if (trace_.record_of.size() + replays_ != trace_.records.size()) {
       damaged("a task is its own ancestor");
@@ -90,8 +94,13 @@ class Orderer {
   }
 
  private:
+  [[nodiscard]] Trace::Node next_task() const {
+    return static_cast<Trace::Node>(trace_.record_of.size());
+  }
+
   void add(std::uint32_t scope, Trace::Node parent) {
-    const auto first = static_cast<Trace::Node>(trace_.record_of.size());
+    const Trace::Node first = next_task();
+    const auto earlier_parents = std::ssize(parents_);
     unfinished_.push_back(members_[scope]);
     while (!unfinished_.empty()) {
       std::span<const std::uint32_t> records = unfinished_.back();
@@ -100,6 +109,7 @@ class Orderer {
         const std::uint32_t record = records.front();
         records = records.subspan(1);
         if (trace_.records[record].is_replay == 0) {
+          if (child_scope_of_[record] != none) parents_.push_back(next_task());
           trace_.record_of.push_back(record);
           continue;
         }
@@ -109,8 +119,13 @@ class Orderer {
         records = members_[child_scope_of_[record]];
       }
     }
-    trace_.scopes.push_back({parent, first, static_cast<Trace::Node>(trace_.record_of.size())});
-    if (parent != Trace::no_task) add_pauses(scope, trace_.task(parent));
+    std::reverse(parents_.begin() + earlier_parents, parents_.end());
+    if (parent != Trace::no_task) {
+      trace_.scope_under.resize(trace_.records.size());
+      trace_.scope_under[parent] = static_cast<std::uint32_t>(trace_.scopes.size());
+      add_pauses(scope, trace_.task(parent));
+    }
+    trace_.scopes.push_back({parent, first, next_task()});
     trace_.pauses.close();
   }
 
@@ -132,6 +147,7 @@ class Orderer {
   Groups pauses_;
   Array<std::uint32_t> child_scope_of_;                     // By record.
   std::vector<std::span<const std::uint32_t>> unfinished_;  // What follows the open replays.
+  std::vector<Trace::Node> parents_;                        // Whose children are still to be added.
   std::size_t replays_ = 0;
 };
 

@@ -7,11 +7,17 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "trace_format.hpp"
 
 namespace tessera::detail::trace_format {
+
+/// The difference from `previous`, as a number. Updates `previous`.
+inline std::uint64_t step(std::uint64_t& previous, std::uint64_t value) noexcept {
+  return zigzag(value - std::exchange(previous, value));
+}
 
 /// Writes fields into room that the caller has reserved: `longest_number` bytes for each number.
 struct Encoder {
@@ -19,9 +25,17 @@ struct Encoder {
 
   /// Seven bits to a byte. The zeros at the low end of the first byte count the further bytes.
   void number(std::uint64_t value) noexcept {
-    // One byte or two is decided without a branch, because it is what cannot be predicted.
+    if (value < (1U << 7U)) [[likely]] {
+      store(value, 0);
+    } else {
+      wide_number(value);
+    }
+  }
+  /// At least two bytes, for a number that is as often under 128 as over. The byte saved would
+  /// cost a mispredicted branch or, computed without one, make every later field wait for it.
+  void wide_number(std::uint64_t value) noexcept {
     if (value < (1U << 14U)) [[likely]] {
-      store(value, static_cast<unsigned>(value >= (1U << 7U)));
+      store(value, 1);
     } else if (value < (std::uint64_t{1} << 56U)) {
       store(value, static_cast<unsigned>(std::bit_width(value) - 1) / 7);
     } else {
@@ -32,11 +46,8 @@ struct Encoder {
   }
   void integer(std::int64_t value) noexcept { number(zigzag(static_cast<std::uint64_t>(value))); }
   void real(double value) noexcept { number(std::bit_cast<std::uint64_t>(value)); }
-  /// Writes the difference from `previous`, and updates that.
   void change(std::uint64_t& previous, std::uint64_t value) noexcept {
-    const std::uint64_t difference = value - previous;
-    previous = value;
-    number(zigzag(difference));
+    number(step(previous, value));
   }
   void text(std::string_view text) noexcept {
     number(text.size());

@@ -95,20 +95,21 @@ class alignas(64) TraceWriter::Lane::Buffers {
     out.number(uses * 2 + (fields != 0 ? 1 : 0));
     if (fields != 0) out = write_rare_fields(task, fields, out);
     names_.write(task.name, tasks_.data(), out);
-    out.change(task_.sequence, task.sequence);
-    out.change(task_.submitted, bits(task.submitted));
-    out.number(zigzag(bits(task.started) - task_.ended));
-    out.number(zigzag(bits(task.ended) - bits(task.started)));
-    task_.ended = bits(task.ended);
+    out.wide_number(step(task_.sequence, task.sequence));
+    out.wide_number(step(task_.submitted, bits(task.submitted)));
+    out.wide_number(step(task_.ended, bits(task.started)));
+    out.wide_number(step(task_.ended, bits(task.ended)));
 
     PreviousTask::Use* previous = task_.uses.data();
-    for (const TracedUse use : task.uses) {
-      const bool has_store = use.store != previous->store;
-      out.number(zigzag(use.tile - previous->tile) << use_flag_bits |
-                 (has_store ? use_has_store : 0) | (use.strip ? use_is_strip : 0) |
-                 static_cast<unsigned>(use.mode));
-      previous->tile = use.tile;
-      if (has_store) out.change(previous->store, use.store);
+    for (const TracedUse& use : task.uses) {
+      const std::uint64_t head = step(previous->tile, use.tile) << use_flag_bits |
+                                 (use.strip ? use_is_strip : 0) | static_cast<unsigned>(use.mode);
+      if (const std::uint64_t store = step(previous->store, use.store); store != 0) {
+        out.number(head | use_has_store);
+        out.wide_number(store);
+      } else {
+        out.number(head);
+      }
       if (previous != &task_.uses.back()) ++previous;
     }
     tasks_.end_record(out, uses);
@@ -119,8 +120,8 @@ class alignas(64) TraceWriter::Lane::Buffers {
     if (!pauses_.reserve(record_room)) return;
     Encoder out = pauses_.begin_record();
     out.change(pause_.scope, pause.child_scope);
-    out.change(pause_.time, bits(pause.from));
-    out.change(pause_.time, bits(pause.to));
+    out.wide_number(step(pause_.time, bits(pause.from)));
+    out.wide_number(step(pause_.time, bits(pause.to)));
     out.number(pause.waits ? 1 : 0);
     pauses_.end_record(out);
     flush_if_due(pauses_, pause.to);
