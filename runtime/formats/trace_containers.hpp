@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "trace_format.hpp"
+
 namespace tessera::detail::trace_format {
 
 /// Asks for huge pages and does not zero new elements. Otherwise page faults, all on the thread
@@ -48,8 +50,6 @@ struct TileKey {
   std::uint64_t number;
   friend bool operator==(const TileKey&, const TileKey&) = default;
 };
-
-inline constexpr std::uint64_t spread = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio.
 
 /// Ids come in runs. Sixteen in a row get slots in a row, which saves most cache misses.
 inline std::size_t hash_of(std::uint64_t id) { return ((id >> 4U) * spread >> 32U) + (id & 15U); }

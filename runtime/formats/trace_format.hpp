@@ -88,6 +88,9 @@ constexpr std::uint64_t unzigzag(std::uint64_t number) {
   return (number >> 1U) ^ (0 - (number & 1U));
 }
 
+/// 2^64 over the golden ratio. Both sides hash by multiplying with it.
+inline constexpr std::uint64_t spread = 0x9e3779b97f4a7c15;
+
 /// Fletcher-64.
 std::uint64_t checksum(std::span<const char> bytes) noexcept;
 std::uint64_t checksum(const BlockHeader& header) noexcept;

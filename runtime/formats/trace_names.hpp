@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <functional>
 #include <string_view>
@@ -16,7 +17,7 @@ class NameCache {
   /// `block` is the start of the block that `out` writes in.
   void write(std::string_view name, const char* block, Encoder& out) noexcept {
     const Key key = key_of(name);
-    std::size_t slot = (key.head * spread + key.tail) * spread >> (64 - slot_bits);
+    std::size_t slot = (key.head + std::rotl(key.tail, 29)) * spread >> (64 - slot_bits);
     for (; entries_[slot].number != 0; slot = (slot + 1) % entries_.size()) {
       const Entry& entry = entries_[slot];
       if (entry.key == key && (name.size() <= longest_exact_key ||
@@ -39,7 +40,6 @@ class NameCache {
 
  private:
   static constexpr int slot_bits = 8;
-  static constexpr std::uint64_t spread = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio.
   static constexpr std::size_t longest_exact_key = 16;
 
   /// All the bytes of a short name, so that comparing it needs no call. A hash of a long one.

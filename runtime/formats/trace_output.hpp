@@ -44,6 +44,20 @@ struct Encoder {
       at += sizeof value;
     }
   }
+  /// Four of those, as a rule with one test and one store.
+  void wide_numbers(std::uint64_t a, std::uint64_t b, std::uint64_t c, std::uint64_t d) noexcept {
+    if ((a | b | c | d) < (1U << 14U)) [[likely]] {
+      const std::uint64_t word =
+          (a | b << 16U | c << 32U | d << 48U) << 2U | 0x0002'0002'0002'0002U;
+      std::memcpy(at, &word, sizeof word);
+      at += sizeof word;
+    } else {
+      wide_number(a);
+      wide_number(b);
+      wide_number(c);
+      wide_number(d);
+    }
+  }
   void integer(std::int64_t value) noexcept { number(zigzag(static_cast<std::uint64_t>(value))); }
   void real(double value) noexcept { number(std::bit_cast<std::uint64_t>(value)); }
   void change(std::uint64_t& previous, std::uint64_t value) noexcept {

@@ -87,7 +87,7 @@ class alignas(64) TraceWriter::Lane::Buffers {
         stores_(file, BlockType::stores, lane),
         deadline_(start + longest_delay) {}
 
-  void add(const TracedTask& task) noexcept {
+  [[gnu::always_inline]] void add(const TracedTask& task) noexcept {
     const std::size_t uses = task.uses.size();
     if (!tasks_.reserve(record_room + task.name.size() + uses * 2 * longest_number)) return;
     Encoder out = tasks_.begin_record();
@@ -95,10 +95,10 @@ class alignas(64) TraceWriter::Lane::Buffers {
     out.number(uses * 2 + (fields != 0 ? 1 : 0));
     if (fields != 0) out = write_rare_fields(task, fields, out);
     names_.write(task.name, tasks_.data(), out);
-    out.wide_number(step(task_.sequence, task.sequence));
-    out.wide_number(step(task_.submitted, bits(task.submitted)));
-    out.wide_number(step(task_.ended, bits(task.started)));
-    out.wide_number(step(task_.ended, bits(task.ended)));
+    const std::uint64_t gap = step(task_.ended, bits(task.started));
+    out.wide_numbers(step(task_.sequence, task.sequence),
+                     step(task_.submitted, bits(task.submitted)), gap,
+                     step(task_.ended, bits(task.ended)));
 
     PreviousTask::Use* previous = task_.uses.data();
     for (const TracedUse& use : task.uses) {
@@ -167,7 +167,7 @@ class alignas(64) TraceWriter::Lane::Buffers {
   }
 
   /// Tasks go last, so that a task in a trace that was cut short has its pauses.
-  void flush() noexcept {
+  [[gnu::noinline]] void flush() noexcept {
     for (OutputBlock* block : {&stores_, &pauses_, &transfers_, &tasks_}) block->write();
     names_.clear();
     task_ = {};

@@ -41,7 +41,7 @@ struct TracedTask {
   std::int64_t submitted = 0;
   std::int64_t started = 0;
   std::int64_t ended = 0;  ///< After its descendants.
-  std::span<const TracedUse> uses;
+  std::span<const TracedUse> uses{};
 };
 
 /// A time in which a task waited for its children, and its worker was free for other tasks.

@@ -1,0 +1,6 @@
+tessera_add_app_test(trace_test file_test.cpp graph_test.cpp analysis_test.cpp
+  LIBRARIES tessera_analysis)
+if(TARGET trace_test)
+  # Traces with known answers are made with the runtime's own writer.
+  target_include_directories(trace_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/formats)
+endif()
