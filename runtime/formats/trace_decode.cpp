@@ -153,7 +153,7 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
     }
   }
   if (trace.tiles.size() > Trace::Use::tile_limit) throw Error("it has over 268 million tiles");
-  std::ranges::stable_sort(trace.transfers, {}, &Trace::Transfer::started);
+  std::ranges::sort(trace.transfers, {}, &Trace::Transfer::started);
   return family;
 }
 

@@ -59,8 +59,8 @@ class NameCache {
   static Key ends_of(std::string_view name) noexcept {
     Word head = 0;
     Word tail = 0;
-    std::memcpy(&head, name.data(), sizeof head);
-    std::memcpy(&tail, name.data() + name.size() - sizeof tail, sizeof tail);
+    std::memcpy(&head, &name.front(), sizeof head);
+    std::memcpy(&tail, &name[name.size() - sizeof tail], sizeof tail);
     return {head, tail, name.size()};
   }
   static Key key_of(std::string_view name) noexcept {

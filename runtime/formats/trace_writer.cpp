@@ -9,7 +9,7 @@
 
 namespace tessera::detail {
 
-using namespace trace_format;
+using namespace trace_format;  // NOLINT(google-build-using-namespace): this file writes it.
 
 namespace {
 

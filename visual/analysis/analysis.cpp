@@ -96,7 +96,7 @@ Survey survey_tasks(const Trace& trace, Report& report) {
       report.kernels.push_back(by_name[name].statistics(trace.name(name), kind.name));
     }
   }
-  std::ranges::stable_sort(report.kernels, std::greater{}, &KernelStatistics::total);
+  std::ranges::sort(report.kernels, std::greater{}, &KernelStatistics::total);
   return survey;
 }
 

@@ -191,7 +191,7 @@ void find_critical_path(const Trace& trace, Report& report) {
     if (tasks == 0) continue;
     report.path_shares.push_back({std::string(trace.name(name)), tasks, seconds(time)});
   }
-  std::ranges::stable_sort(report.path_shares, std::greater{}, &PathShare::time);
+  std::ranges::sort(report.path_shares, std::greater{}, &PathShare::time);
 }
 
 }  // namespace tessera::analysis

@@ -204,12 +204,13 @@ TEST(TraceAnalysis, NamesStayText) {
 TEST(TraceAnalysis, TextIsShortForManyLongNames) {
   Sketch sketch;
   for (int i = 0; i < 1500; ++i) {
-    sketch.next(std::string(300, 'n') + std::to_string(i), 0, i, i + 1, {use(write, 1)});
+    sketch.next(std::string(300, 'n') + std::to_string(i), 0, 2000 * i, 2001 * i + 1,
+                {use(write, 1)});
   }
   const Report report = analyse(sketch.finish());
   EXPECT_EQ(report.kernels.size(), 1500U);
   EXPECT_THAT(to_text(report), HasSubstr("(1,480 more)"));
-  EXPECT_THAT(to_text(report), HasSubstr("nnn19 "));
+  EXPECT_THAT(to_text(report), HasSubstr("nnn1499 "));
   EXPECT_LT(to_text(report).size(), 6000U);
 }
 
