@@ -38,7 +38,11 @@ class GridBlock : public detail::Handle {
   /// The size and the first cell, without the halo. An axis that the grid lacks has size 1.
   [[nodiscard]] Index3 size() const { return block_.box.size; }
   [[nodiscard]] Index3 origin() const { return block_.box.origin; }
+  /// The size of a full tile of the grid.
+  [[nodiscard]] Index3 tile_size() const { return layout().tile; }
   [[nodiscard]] const detail::Block& bounds() const { return block_; }
+  /// Another box of the same grid, with the same halo.
+  [[nodiscard]] GridBlock with_box(const Box& box) const { return cut({box, block_.halo}); }
 
   /// The same cells and those around them, for reading. A halo may be deeper than a tile.
   [[nodiscard]] GridBlock with_halo() const { return with_halo(layout().halo); }
@@ -71,7 +75,6 @@ class Grid : public GridBlock<T> {
   [[nodiscard]] int dimensions() const { return this->layout().dimensions; }
   /// How many tiles there are along each axis.
   [[nodiscard]] Index3 tiles() const { return this->layout().tiles; }
-  [[nodiscard]] Index3 tile_size() const { return this->layout().tile; }
 
   [[nodiscard]] GridBlock<T> tile(Index x, Index y = 0, Index z = 0) const {
     return tile(Index3{x, y, z});

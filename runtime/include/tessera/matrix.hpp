@@ -31,7 +31,14 @@ class MatrixBlock : public detail::Handle {
   [[nodiscard]] Index cols() const { return block_.box.size.y; }
   [[nodiscard]] Index first_row() const { return block_.box.origin.x; }
   [[nodiscard]] Index first_col() const { return block_.box.origin.y; }
+  /// The rows (x) and columns (y) of a full tile of the matrix.
+  [[nodiscard]] Index3 tile_size() const { return layout().tile; }
   [[nodiscard]] const detail::Block& bounds() const { return block_; }
+  /// Another rectangle of the same matrix.
+  [[nodiscard]] MatrixBlock with_box(const Box& box) const {
+    const detail::Block block{box, {}};
+    return {part(block), block};
+  }
 
   template <class E, bool on_device>
   static MatrixView<E> view(const detail::Buffer& buffer) {
@@ -59,17 +66,15 @@ class Matrix : public MatrixBlock<T> {
   [[nodiscard]] Index tile_rows() const { return tiles().x; }
   [[nodiscard]] Index tile_cols() const { return tiles().y; }
   [[nodiscard]] Index3 tiles() const { return this->layout().tiles; }
-  /// The rows (x) and columns (y) of a full tile.
-  [[nodiscard]] Index3 tile_size() const { return this->layout().tile; }
 
   [[nodiscard]] MatrixBlock<T> tile(Index row, Index col) const { return tile({row, col, 0}); }
   [[nodiscard]] MatrixBlock<T> tile(Index3 index) const {
-    return cut(detail::tile_box(this->target().store, index));
+    return this->with_box(detail::tile_box(this->target().store, index));
   }
   /// Any rectangle, whatever the tiles are.
   [[nodiscard]] MatrixBlock<T> block(Index first_row, Index first_col, Index rows,
                                      Index cols) const {
-    return cut({{first_row, first_col, 0}, {rows, cols, 1}});
+    return this->with_box({{first_row, first_col, 0}, {rows, cols, 1}});
   }
   [[nodiscard]] MatrixBlock<T> block(Index3 origin, Index3 size) const {
     return block(origin.x, origin.y, size.x, size.y);
@@ -79,12 +84,6 @@ class Matrix : public MatrixBlock<T> {
   }
   [[nodiscard]] MatrixBlock<T> col_block(Index first, Index count = 1) const {
     return block(0, first, this->rows(), count);
-  }
-
- private:
-  [[nodiscard]] MatrixBlock<T> cut(const Box& box) const {
-    const detail::Block block{box, {}};
-    return {this->part(block), block};
   }
 };
 

@@ -132,16 +132,16 @@ class Runtime {
   template <Mode mode, class Data>
   auto acquire(const Access<mode, Data>& access) {
     static_assert(mode != Mode::reduce, "acquire takes read, write or overwrite");
-    return hold("acquire", access);
+    return hold(false, access);
   }
   /// A copy of the data as the tasks submitted so far leave it.
   template <class T>
   std::remove_const_t<T> get(const Value<T>& value) {
-    return *hold("get", read(value));
+    return *hold(true, read(value));
   }
   template <class T>
   std::vector<std::remove_const_t<T>> get(const Vector<T>& vector) {
-    const auto held = hold("get", read(vector));
+    const auto held = hold(true, read(vector));
     return {held->begin(), held->end()};
   }
 
@@ -163,17 +163,17 @@ class Runtime {
   [[nodiscard]] const Machine& machine() const;
   /// The policy, as the options or the environment named it.
   [[nodiscard]] const std::string& scheduler_name() const;
-  /// How many tasks have been submitted, children and replays included. Exact after `wait`.
+  /// How many tasks have run or been cancelled so far, children and replays included.
   [[nodiscard]] std::size_t task_count() const;
   /// The worker that runs the calling task. Throws outside a task.
   [[nodiscard]] Worker this_worker() const;
 
  private:
   template <Mode mode, class Data>
-  auto hold(const char* verb, const Access<mode, Data>& access) {
+  auto hold(bool brief, const Access<mode, Data>& access) {
     detail::Handles<mode, Data> handles(access);
     const detail::Declarations declarations(handles);
-    detail::Hold* held = detail::acquire(*engine_, verb, declarations.span());
+    detail::Hold* held = detail::acquire(*engine_, brief, declarations.span());
     detail::Cursor cursor{detail::call_of(*held)};
     const auto slot = handles.slot();
     return Acquired<decltype(slot.template view<false>(cursor))>(held,

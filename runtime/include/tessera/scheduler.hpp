@@ -35,6 +35,8 @@ class Task {
   [[nodiscard]] std::optional<std::uint64_t> data_id() const;
   /// The worker that made it ready, unless a thread of the program did.
   [[nodiscard]] std::optional<Worker> released_by() const;
+  /// The size of the data that it uses, halos apart.
+  [[nodiscard]] std::size_t bytes() const;
   /// Whether every CPU worker can run it, and no device.
   [[nodiscard]] bool for_any_cpu() const;
 
@@ -88,7 +90,8 @@ struct Traits {
 
 /// A policy decides which ready task runs where. The runtime owns locking, sleeping and waking: it
 /// never calls a policy twice at once, and after every call that may have changed the answer it
-/// asks `pop` again for each idle worker, in the order of their indices.
+/// asks `pop` again: first for the worker that has just finished a task, if any, and then for each
+/// idle worker in the order of their indices.
 class Scheduler {
  public:
   Scheduler() = default;

@@ -121,26 +121,29 @@ class Handles : public BindingDefaults {
   static constexpr int fixed_count = is_range ? varying : 1;
 
   template <bool on_device>
-  static decltype(auto) make_view(const Buffer& buffer) {
+  static decltype(auto) next_view(Cursor& cursor) {
     if constexpr (mode == Mode::overwrite && !on_device && requires(H h) { is_list(h); }) {
-      static_cast<Element*>(buffer.data)->clear();
+      // If the task also reads the list, the use has become a write.
+      if (cursor.call.uses[cursor.next].mode == Mode::overwrite) {
+        static_cast<Element*>(cursor.call.buffer(cursor.next).data)->clear();
+      }
     }
-    return H::template view<Element, on_device>(buffer);
+    return H::template view<Element, on_device>(cursor.take());
   }
 
   struct OneSlot : SlotDefaults {
     template <bool on_device>
     static decltype(auto) view(Cursor& cursor) {
-      return make_view<on_device>(cursor.take());
+      return next_view<on_device>(cursor);
     }
   };
 
   struct RangeSlot : SlotDefaults {
     template <bool on_device>
     auto view(Cursor& cursor) const {
-      const std::size_t first = std::exchange(cursor.next, cursor.next + size);
-      for (std::size_t i = 0; i < size; ++i) make_view<on_device>(cursor.call.buffer(first + i));
-      using View = decltype(make_view<on_device>(std::declval<const Buffer&>()));
+      const std::size_t first = cursor.next;
+      for (std::size_t i = 0; i < size; ++i) next_view<on_device>(cursor);
+      using View = decltype(next_view<on_device>(cursor));
       return Range<View>(cursor.call, first, size, H::template view<Element, on_device>);
     }
     std::size_t size;
@@ -181,15 +184,17 @@ class Handles : public BindingDefaults {
     if constexpr (is_range) {
       // Some standard views can only be walked when they are not const.
       auto& range = const_cast<Access<mode, Data>&>(access).data;
-      if constexpr (std::is_lvalue_reference_v<decltype(*std::begin(range))>) {
-        std::vector<const H*> handles;
-        for (const H& handle : range) handles.push_back(&handle);
-        return handles;
-      } else {
-        std::vector<H> handles;
-        for (auto&& handle : range) handles.push_back(std::forward<decltype(handle)>(handle));
-        return handles;
+      constexpr bool stored = std::is_lvalue_reference_v<decltype(*std::begin(range))>;
+      std::vector<std::conditional_t<stored, const H*, H>> handles;
+      if constexpr (requires { std::size(range); }) handles.reserve(std::size(range));
+      for (auto&& handle : range) {
+        if constexpr (stored) {
+          handles.push_back(&handle);
+        } else {
+          handles.push_back(std::forward<decltype(handle)>(handle));
+        }
       }
+      return handles;
     } else {
       return static_cast<const H*>(&access.data);
     }

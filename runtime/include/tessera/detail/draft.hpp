@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <tessera/access.hpp>
@@ -74,6 +75,8 @@ struct Draft {
 
 void submit(Engine& engine, const Draft& draft);
 
+struct CopyRing;
+
 /// A private copy for a reduction, out of the few that are kept for its data. Using the copies in
 /// turn bounds how many are alive, since a task has to wait until its copy has been combined.
 class PrivateCopy {
@@ -87,13 +90,14 @@ class PrivateCopy {
   [[nodiscard]] const Target& target() const { return copy_.target(); }
 
  private:
-  Engine* engine_;
+  std::shared_ptr<CopyRing> ring_;
   Handle copy_;
 };
 
 /// Data that the program holds through `acquire`.
 struct Hold;
-Hold* acquire(Engine& engine, const char* verb, std::span<const Declaration> declarations);
+/// A `brief` hold, as in `get`, is released before its thread does anything else.
+Hold* acquire(Engine& engine, bool brief, std::span<const Declaration> declarations);
 const Call& call_of(const Hold& hold);
 void release(Hold* hold) noexcept;
 

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <span>
 #include <string_view>
 #include <tessera/geometry.hpp>
 #include <utility>
@@ -42,7 +43,10 @@ struct Layout {
   const char* what = "value";  ///< For messages.
   std::size_t element_bytes = 1;
   std::size_t alignment = 1;
-  bool plain = true;  ///< Whether its bytes may be copied, to a device for one.
+  bool plain = true;    ///< Whether its bytes may be copied, to a device for one.
+  bool padded = false;  ///< Whether an element may have bytes that are no part of its value.
+  /// For a container of plain elements, such as a `std::vector<int>`: where they are.
+  std::span<const std::byte> (*contents)(const void* container) = nullptr;
   int dimensions = 0;
   Index3 size{1, 1, 1};
   Index3 tile{};  ///< Zeros ask for the default.

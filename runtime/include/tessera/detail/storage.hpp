@@ -71,6 +71,16 @@ constexpr Layout value_layout() {
   layout.element_bytes = sizeof(T);
   layout.alignment = alignof(T);
   layout.plain = std::is_trivially_copyable_v<T>;
+  layout.padded = !std::has_unique_object_representations_v<T> && !std::is_same_v<T, float> &&
+                  !std::is_same_v<T, double>;
+  if constexpr (requires(const T& container) {
+                  std::span(container);
+                  requires std::is_trivially_copyable_v<typename T::value_type>;
+                }) {
+    layout.contents = [](const void* container) -> std::span<const std::byte> {
+      return std::as_bytes(std::span(*static_cast<const T*>(container)));
+    };
+  }
   return layout;
 }
 

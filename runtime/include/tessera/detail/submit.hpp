@@ -60,7 +60,8 @@ void submit_task(const Submission& task, Impls&& implementations, Arguments&&...
     static_assert((!is_hint<std::tuple_element_t<i, All>> && ...), "hints go after the arguments");
     submit_bound(task, std::forward<Impls>(implementations),
                  count < sizeof...(Arguments) ? &hints : nullptr,
-                 Binding<std::tuple_element_t<i, All>>(task, std::get<i>(std::move(all)))...);
+                 Binding<std::tuple_element_t<i, All>>(
+                     task, std::forward<std::tuple_element_t<i, All>>(std::get<i>(all)))...);
   }(std::make_index_sequence<count>{});
 }
 

@@ -1,0 +1,151 @@
+// A task's children. They stay in its log, where they cost almost nothing, and the task runs them
+// in order on its own stack when it waits. An idle worker that wants some has them admitted, and
+// then the task is suspended until they are done.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tessera/error.hpp>
+
+#include "cpu_worker.hpp"
+#include "engine.hpp"
+
+namespace tessera::detail {
+namespace {
+
+bool conflict(const Record& child, std::span<const Use> uses) {
+  return std::ranges::any_of(child.uses(), [&](const Use& theirs) {
+    return theirs.piece != nullptr && std::ranges::any_of(uses, [&](const Use& use) {
+             return use.piece == theirs.piece && (writes(use.mode) || writes(theirs.mode));
+           });
+  });
+}
+
+}  // namespace
+
+CpuWorker& cpu_worker_of(const Frame& frame, const char* what) {
+  if (frame.worker == nullptr) {
+    throw Error(
+        fmt::format("task '{}' runs on a device, where it cannot {}. Do that in a task on a CPU",
+                    frame.record.name(), what));
+  }
+  return *frame.worker;
+}
+
+void CpuWorker::offer(Children& children) {
+  if (alone_ || !run_at_once_ || short_of_stacks()) return;
+  if (!children.offered) {
+    // Only this thread changes the list, so adding at its end needs no lock.
+    Scope& scope = children.scope;
+    children.offered = true;
+    scope.outer = innermost_;
+    scope.inner.store(nullptr, std::memory_order_relaxed);
+    if (innermost_ != nullptr) {
+      innermost_->inner.store(&scope, std::memory_order_release);
+    } else {
+      outermost_.store(&scope);  // Rule S5 of idle.hpp: this before the look at the bell.
+    }
+    innermost_ = &scope;
+  }
+  if (engine_.idle.bell_armed() && !(children.scope.replay != nullptr && engine_.idle.watched())) {
+    engine_.idle.ring_bell();
+  }
+}
+
+/// Needs `children_lock`.
+void CpuWorker::withdraw(Children& children) {
+  if (!std::exchange(children.offered, false)) return;
+  Scope& scope = children.scope;
+  Scope* inner = scope.inner.load(std::memory_order_relaxed);
+  (scope.outer != nullptr ? scope.outer->inner : outermost_)
+      .store(inner, std::memory_order_relaxed);
+  (inner != nullptr ? inner->outer : innermost_) = scope.outer;
+}
+
+void CpuWorker::admit_children(Children& children) {
+  NodeList ready;
+  {
+    const std::lock_guard lock(children_lock);
+    engine_.admit_children_locked(children.scope, engine_.options.window, ready);
+    withdraw(children);
+  }
+  engine_.route(ready, index_);
+}
+
+/// `wanted` is asked before each child, and `count` is called after it.
+inline void CpuWorker::run_children(Children& children, auto wanted, auto count) {
+  if (!current_->has_room()) return;
+  Scope& scope = children.scope;
+  const auto eligible = [&](const Record& child) {
+    return may_run_in_order(child) && wanted(child);
+  };
+  // No other thread can see a scope that is not offered.
+  for (bool locked = children.offered ? (children_lock.lock(), true) : false;;) {
+    Record* child = scope.claim(eligible);
+    if (locked) {
+      // Nothing lies behind the last child, so it need not be overtaken.
+      if (child != nullptr && scope.log.backlog() == 0) withdraw(children);
+      children_lock.unlock();
+    }
+    if (child == nullptr) return;
+    execute(*child, scope, scope.claimed_sequence);
+    count();
+
+    locked = children.offered;
+    if (locked) children_lock.lock();
+    if (Node* node = scope.end_claim()) [[unlikely]] {
+      children_lock.unlock();
+      NodeList ready;
+      engine_.finish(*node, ready);
+      engine_.route(ready, index_);
+      return;
+    }
+  }
+}
+
+void CpuWorker::run_children_using(Children& children, std::span<const Use> uses) {
+  if (children.scope.log.backlog() == 0) return;
+  const Pause pause(*this, children, false);
+  run_children(
+      children, [&](const Record& child) { return short_of_stacks() || conflict(child, uses); },
+      [] {});
+}
+
+bool CpuWorker::none_conflict(Children& children, const Use& use) {
+  Scope& scope = children.scope;
+  const std::lock_guard lock(children_lock);
+  if (scope.in_flight.load(std::memory_order_acquire) != 0) return false;
+  const std::uint64_t backlog = scope.log.backlog();
+  return backlog == 0 || (backlog == 1 && !conflict(*scope.log.peek(), {&use, 1}));
+}
+
+void CpuWorker::join(Children& children, bool waits) noexcept {
+  const Pause pause(*this, children, waits);
+  Scope& scope = children.scope;
+  for (;;) {
+    if (scope.replay == nullptr) {
+      run_children(children, [](const Record&) { return true; }, [] {});
+    } else {
+      Grain& grain = *scope.replay->grain;
+      Pace pace(alone_ ? nullptr : &grain);
+      run_children(
+          children, [&](const Record&) { return alone_ || grain.fine(); }, [&] { pace.count(); });
+    }
+    if (!children.offered && scope.ledger == nullptr && scope.log.backlog() == 0) break;
+    await_children(children);
+    if (scope.log.backlog() == 0) break;
+    offer(children);
+  }
+  children.joined_until = scope.log.written();
+}
+
+void CpuWorker::await_children(Children& children) {
+  Scope& scope = children.scope;
+  admit_children(children);
+  Suspension suspension(*this);
+  scope.waiter = &suspension;
+  if (scope.in_flight.fetch_add(Scope::awaited, std::memory_order_acq_rel) != 0) suspension.wait();
+  scope.in_flight.store(0, std::memory_order_relaxed);
+  engine_.take_ledger_back(scope);
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,270 @@
+#include "dispatcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <tessera/driver.hpp>
+
+#include "registry.hpp"
+
+namespace tessera::detail {
+namespace {
+
+/// Finishes the program's tasks, so that a policy's fault is an error and not a hang.
+class StandIn final : public Scheduler {
+ public:
+  void push(Task task) override { ready_.push_back(task); }
+
+  std::optional<Task> pop(Worker worker) override {
+    const auto found =
+        std::ranges::find_if(ready_, [&](Task task) { return worker.can_run(task); });
+    if (found == ready_.end()) return std::nullopt;
+    const Task task = *found;
+    ready_.erase(found);
+    return task;
+  }
+
+ private:
+  std::deque<Task> ready_;
+};
+
+std::unique_ptr<Scheduler> start_policy(const std::string& name, const Machine& machine,
+                                        const Mapping& mapping) {
+  const std::size_t colon = name.find(':');
+  std::unique_ptr<Scheduler> policy = make_scheduler(name.substr(0, colon));
+  const std::string parameter = colon == std::string::npos ? "" : name.substr(colon + 1);
+  if (!parameter.empty() && !policy->traits().takes_parameter) {
+    throw OptionError(fmt::format("scheduler '{}' takes no parameter, but was given '{}'",
+                                  name.substr(0, colon), parameter));
+  }
+  policy->start({machine, parameter, mapping, [start = clock_now()] {
+                   return static_cast<double>(clock_now() - start) * 1e-9;
+                 }});
+  return policy;
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(const std::string& name, const Machine& machine, const Mapping& mapping,
+                       Idle& idle, std::function<void(std::exception_ptr)> report)
+    : machine_(machine),
+      idle_(idle),
+      report_(std::move(report)),
+      name_(name),
+      stand_in_(std::make_unique<StandIn>()),
+      mailboxes_(machine.workers.size()) {
+  std::unique_ptr<Scheduler> policy = start_policy(name, machine, mapping);
+  device_traits_ = policy->traits();
+  if (!device_traits_.concurrent) {
+    exclusive_ = std::move(policy);
+  } else {
+    concurrent_ = std::move(policy);
+    greedy_ = device_traits_.greedy;
+    run_at_once_ = device_traits_.run_at_once && machine.count(cpu) > 0;
+    split_ = !device_traits_.device_policy.empty() && machine.memories.size() > 1;
+    if (split_) {
+      exclusive_ = start_policy(device_traits_.device_policy, machine, mapping);
+      device_traits_ = exclusive_->traits();
+    }
+  }
+  exclusive_active_ = exclusive_ != nullptr;
+}
+
+Scheduler& Dispatcher::exclusive() const { return broken_.load() ? *stand_in_ : *exclusive_; }
+
+bool Dispatcher::is_concurrent(const Node& node) const {
+  return concurrent_ != nullptr && !broken_.load(std::memory_order_relaxed) &&
+         (node.plain || !split_ || node.record->kinds == CpuBackend::kind.bit());
+}
+
+// Calls to a policy, with their checks.
+
+void Dispatcher::hand_over(Scheduler& policy, Node& node) {
+  if (!node.plain && node.record->priority > 0) urgent_.fetch_add(1, std::memory_order_relaxed);
+  if (!run_at_once_) {
+    node.label[node.record->name().copy(node.label.data(), node.label.size() - 1)] = '\0';
+  }
+  node.state.store(NodeState::ready, std::memory_order_release);
+  try {
+    policy.push(Task(&node));
+  } catch (...) {
+    fault_by_exception(fmt::format("when it was given task '{}'", node.label.data()));
+  }
+}
+
+Node* Dispatcher::ask(Scheduler& policy, int index) {
+  const Worker worker = machine_.workers[index];
+  std::optional<Task> task;
+  try {
+    task = policy.pop(worker);
+  } catch (...) {
+    fault_by_exception(fmt::format("when {} asked it for a task", worker.name()));
+  }
+  if (!task) return nullptr;
+
+  Node& node = *task->node();
+  NodeState expected = NodeState::ready;
+  if (!node.state.compare_exchange_strong(expected, NodeState::running,
+                                          std::memory_order_acquire)) {
+    fault(
+        fmt::format("returned task '{}' twice. Take a task out of the policy's queues "
+                    "when pop returns it",
+                    node.label.data()));
+    return nullptr;
+  }
+  if (node.plain ? worker.kind() != cpu : !worker.can_run(*task)) {
+    fault(fmt::format("gave task '{}' to {}, which cannot run it. Ask worker.can_run(task)",
+                      task->name(), worker.name()));
+    node.state.store(NodeState::ready, std::memory_order_release);
+    return nullptr;
+  }
+  if (!node.plain && node.record->priority > 0) urgent_.fetch_sub(1, std::memory_order_relaxed);
+  return &node;
+}
+
+void Dispatcher::tell_done(Node& node, int worker) {
+  if (is_concurrent(node) || broken_.load()) return;
+  std::unique_lock lock(lock_);
+  try {
+    exclusive_->done(Task(&node), machine_.workers[worker]);
+  } catch (...) {
+    fault_by_exception(fmt::format("when task '{}' was done", node.record->name()));
+  }
+  feed_hungry(lock, -1);
+}
+
+void Dispatcher::fault(const std::string& what) {
+  // What the policy still holds is found by `rescue` when the workers run dry.
+  exclusive_active_.store(true);
+  if (broken_.exchange(true)) return;
+  report_(std::make_exception_ptr(SchedulerError(fmt::format("scheduler '{}' {}", name_, what))));
+}
+
+void Dispatcher::fault_by_exception(const std::string& when) {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    fault(fmt::format("threw {}: {}", when, error.what()));
+  } catch (...) {
+    fault(fmt::format("threw {}", when));
+  }
+}
+
+void Dispatcher::rescue(const std::vector<Node*>& lost) {
+  const Node& first = **std::ranges::min_element(lost, {}, &Node::sequence);
+  fault(
+      fmt::format("lost task '{}': it is ready and every worker is idle, but pop gives "
+                  "it to none. Every task that is pushed has to be popped",
+                  first.record->name()));
+  urgent_.store(0, std::memory_order_relaxed);
+  NodeList tasks;
+  for (Node* node : lost) tasks.push(*node);
+  for (Mailbox& mailbox : mailboxes_) mailbox.hungry.store(true);
+  push_exclusive(tasks, -1);
+}
+
+// Pushing and popping.
+
+void Dispatcher::push(NodeList tasks, int asker) {
+  NodeList concurrent;
+  NodeList exclusive;
+  while (Node* node = tasks.pop()) (is_concurrent(*node) ? concurrent : exclusive).push(*node);
+  if (!exclusive.empty()) push_exclusive(exclusive, asker);
+  if (!concurrent.empty()) push_concurrent(concurrent);
+}
+
+void Dispatcher::push_concurrent(NodeList& tasks) {
+  int for_any_cpu = 0;
+  while (Node* node = tasks.pop()) {
+    if (greedy_ && (node->plain || node->record->any_cpu)) {
+      hand_over(*concurrent_, *node);
+      ++for_any_cpu;
+      continue;
+    }
+    // Once it is pushed, the task may run and be gone.
+    std::uint32_t kinds = node->record->kinds;
+    const int only = node->record->worker;
+    hand_over(*concurrent_, *node);
+    if (greedy_ && only < 0 && (kinds & CpuBackend::kind.bit()) != 0) {
+      ++for_any_cpu;
+      kinds &= ~CpuBackend::kind.bit();
+    }
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    for (const Worker worker : machine_.workers) {
+      if (only >= 0 ? worker.index() == only : (kinds & worker.kind().bit()) != 0)
+        idle_.wake(worker.index());
+    }
+  }
+  if (for_any_cpu > 0) idle_.announce(for_any_cpu);
+}
+
+void Dispatcher::push_exclusive(NodeList& tasks, int asker) {
+  std::unique_lock lock(lock_);
+  held_.fetch_add(tasks.size());
+  while (Node* node = tasks.pop()) hand_over(exclusive(), *node);
+  if (asker >= 0) mailboxes_[asker].hungry.store(true, std::memory_order_relaxed);
+  feed_hungry(lock, asker);
+}
+
+bool Dispatcher::feed(int worker) {
+  Mailbox& mailbox = mailboxes_[worker];
+  if (!mailbox.hungry.load() || mailbox.task.load(std::memory_order_relaxed) != nullptr)
+    return false;
+  Node* node = ask(exclusive(), worker);
+  if (node == nullptr) return false;
+  held_.store(held_.load(std::memory_order_relaxed) - 1, std::memory_order_relaxed);
+  mailbox.hungry.store(false, std::memory_order_relaxed);
+  mailbox.task.store(node, std::memory_order_release);
+  return true;
+}
+
+void Dispatcher::feed_hungry(std::unique_lock<SpinLock>& lock, int asker) {
+  thread_local std::vector<int> fed;
+  fed.clear();
+  if (asker >= 0) feed(asker);
+  // A pop that succeeds may change the answer for a worker that was asked before it.
+  for (bool again = true; again;) {
+    again = false;
+    for (int worker = 0; worker < static_cast<int>(mailboxes_.size()); ++worker) {
+      if (held_.load(std::memory_order_relaxed) > 0 && feed(worker)) {
+        fed.push_back(worker);
+        again = true;
+      }
+    }
+  }
+  lock.unlock();
+  if (!fed.empty()) std::atomic_thread_fence(std::memory_order_seq_cst);
+  for (const int worker : fed) idle_.wake(worker);
+}
+
+Node* Dispatcher::pop(int worker) {
+  Mailbox& mailbox = mailboxes_[worker];
+  const auto open_mailbox = [&]() -> Node* {
+    Node* node = mailbox.task.load(std::memory_order_acquire);
+    if (node != nullptr) mailbox.task.store(nullptr, std::memory_order_relaxed);
+    return node;
+  };
+  // A pusher counts its tasks and then looks for the hungry; this is the other half of that.
+  const auto go_hungry = [&] {
+    mailbox.hungry.store(true);
+    if (held_.load() == 0) return;
+    std::unique_lock lock(lock_);
+    feed_hungry(lock, worker);
+  };
+
+  const bool exclusive = exclusive_active_.load(std::memory_order_relaxed);
+  if (exclusive) {
+    if (Node* node = open_mailbox()) return node;
+    if (!mailbox.hungry.load(std::memory_order_relaxed) && held_.load() > 0) go_hungry();
+    if (Node* node = open_mailbox()) return node;
+  }
+  if (concurrent_ != nullptr && !broken_.load(std::memory_order_relaxed)) {
+    if (Node* node = ask(*concurrent_, worker)) return node;
+  }
+  if (!exclusive) return nullptr;
+  if (!mailbox.hungry.load(std::memory_order_relaxed)) go_hungry();
+  return open_mailbox();
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,129 @@
+#include "engine.hpp"
+
+#include <fmt/core.h>
+
+#include <system_error>
+
+#include "cpu_worker.hpp"
+#include "device_worker.hpp"
+#include "lifetimes.hpp"
+
+namespace tessera::detail {
+namespace {
+
+std::uint64_t new_engine_id() {
+  static std::atomic<std::uint64_t> engines{0};
+  return engines.fetch_add(1) + 1;
+}
+
+}  // namespace
+
+constinit thread_local ThreadState this_thread;
+
+Engine::Engine(const Options& given)
+    : options(with_environment(given)),
+      hardware(options),
+      id(new_engine_id()),
+      link(std::make_shared<EngineLink>(this)),
+      idle(static_cast<int>(machine().workers.size()), machine().count(cpu)),
+      program(*this, 0, first_chunk),
+      dispatcher(options.scheduler, machine(), options.mapping, idle,
+                 [this](std::exception_ptr error) {
+                   program.errors().add(0, failure_from(std::move(error)), {});
+                 }),
+      scout(*this, machine().count(cpu)),
+      cpus_(machine().count(cpu)),
+      program_ledger_(directory, true, dispatcher.device_traits().ready_when_queued),
+      window_(static_cast<std::int64_t>(options.window)) {
+  program.ledger = &program_ledger_;
+  grain.assume_fine(dispatcher.run_at_once() && cpus_ == 1);
+  const int workers = static_cast<int>(machine().workers.size());
+  if (!options.trace.empty()) {
+    // A lane for each worker, one for transfers, and one for replays that no worker runs.
+    trace = std::make_unique<TraceWriter>(options.trace, machine(), options.scheduler, clock_now(),
+                                          workers + 2);
+  }
+  if (!hardware.devices.empty()) {
+    coherence = std::make_unique<Coherence>(std::move(hardware.devices),
+                                            trace ? &trace->lane(workers) : nullptr);
+  }
+
+  for (const Worker worker : machine().workers) {
+    if (worker.kind() != cpu) {
+      device_workers_.push_back(std::make_unique<DeviceWorker>(*this, worker));
+      continue;
+    }
+    cpu_workers_.push_back(std::make_unique<CpuWorker>(*this, worker.index()));
+    if (const int processor = worker.info().processor; processor >= 0) {
+      worker_on_processor_.resize(std::max<std::size_t>(worker_on_processor_.size(), processor + 1),
+                                  -1);
+      worker_on_processor_[processor] = worker.index();
+    }
+  }
+  try {
+    for (const auto& worker : cpu_workers_)
+      threads_.emplace_back([&worker] { worker->run_thread(); });
+    for (const auto& worker : device_workers_)
+      threads_.emplace_back([&worker] { worker->run_thread(); });
+  } catch (const std::system_error& error) {
+    const std::size_t started = threads_.size();
+    stop_workers();
+    throw Error(fmt::format("the system started only {} of {} workers ({}): ask for fewer cpus",
+                            started, workers, error.what()));
+  }
+}
+
+Engine::~Engine() { stop_workers(); }
+
+void Engine::stop_workers() {
+  idle.stop();
+  for (std::thread& thread : threads_) thread.join();
+  threads_.clear();
+}
+
+FailurePtr Engine::shut_down() {
+  holds.release_all([](const Hold&) { return true; });
+  // A finished task may let go of data, whose release is one more record.
+  const auto drain_all = [this] {
+    while (unfinished() > 0) drain(program.log.written());
+  };
+  drain_all();
+  copies.trim(0);
+  link->engine.store(nullptr);
+  while (link->visitors.load() > 0) std::this_thread::yield();
+  drain_all();
+  while (routing_threads_.load() > 0) std::this_thread::yield();
+  stop_workers();
+
+  FailurePtr failure = program.had_errors() ? program.errors().collect_unseen() : nullptr;
+  const auto attempt = [&](auto step) {
+    try {
+      step();
+    } catch (const Error&) {
+      if (!failure) failure = failure_from(std::current_exception());
+    }
+  };
+  for (Store* store : loans.open()) attempt([&] { close_loan(*store, loans); });
+  coherence.reset();
+  if (trace) attempt([&] { trace->finish(clock_now()); });
+  return failure;
+}
+
+std::size_t Engine::tasks_run() const {
+  std::size_t count = 0;
+  for (const auto& worker : cpu_workers_) count += worker->tasks_run();
+  for (const auto& worker : device_workers_) count += worker->tasks_run();
+  return count;
+}
+
+Provenance Engine::new_provenance() {
+  Frame* frame = frame_in(*this);
+  if (frame == nullptr) return {id, stores_.fetch_add(1, std::memory_order_relaxed), 0};
+  CpuWorker& worker = cpu_worker_of(*frame, "make data");
+  if (frame->serial == 0) frame->serial = worker.new_serial();
+  // Above every number that the program's own data will reach, which stay the same from run to run.
+  constexpr std::uint64_t first_id_in_tasks = std::uint64_t{1} << 40U;
+  return {id, first_id_in_tasks + worker.new_serial(), frame->serial};
+}
+
+}  // namespace tessera::detail

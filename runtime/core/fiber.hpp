@@ -1,0 +1,47 @@
+// Stacks for tasks that wait. A worker's loop runs on a fiber; a task that has to wait keeps that
+// fiber, and the worker starts its loop afresh on another. A fiber never changes threads.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+namespace tessera::detail {
+
+class Fiber {
+ public:
+  /// Stands for a thread's own stack.
+  Fiber() = default;
+  Fiber(const Fiber&) = delete;
+  Fiber& operator=(const Fiber&) = delete;
+  ~Fiber();
+
+  /// A guarded stack. Throws an `Error` if the system has none to give.
+  static std::unique_ptr<Fiber> with_stack();
+
+  /// The next switch to this fiber calls `body(argument)`, and then leaves for good to the fiber
+  /// that it returns.
+  void start(Fiber& (*body)(void*), void* argument);
+  /// Suspends this fiber, which is the running one, until another switches back to it.
+  void switch_to(Fiber& other);
+  /// Whether a task that is called from here still has as much stack as a thread would.
+  [[nodiscard]] bool has_room() const {
+    return static_cast<const std::byte*>(__builtin_frame_address(0)) > room_limit_;
+  }
+
+  Fiber* next = nullptr;  ///< In its worker's list of fibers to resume.
+
+ private:
+  struct Switch;
+
+  void* context_ = nullptr;
+  Fiber& (*body_)(void*) = nullptr;
+  void* argument_ = nullptr;
+  std::byte* mapping_ = nullptr;
+  const std::byte* room_limit_ = nullptr;
+  const void* stack_bottom_ = nullptr;
+  std::size_t stack_bytes_ = 0;
+  [[maybe_unused]] void* sanitizer_fiber_ = nullptr;
+};
+
+}  // namespace tessera::detail

@@ -1,0 +1,209 @@
+#include "holds.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tessera/detail/closure.hpp>
+#include <unordered_set>
+
+#include "checks.hpp"
+#include "cpu_worker.hpp"
+#include "engine.hpp"
+#include "recording.hpp"
+
+namespace tessera::detail {
+namespace {
+
+struct HoldClosure : ClosureDefaults {
+  void operator()(const Call& /*call*/) const {}
+  Hold* hold;
+};
+
+Hold* hold_of(const Node& node) {
+  return node.role == Role::hold ? static_cast<HoldClosure*>(node.record->closure())->hold
+                                 : nullptr;
+}
+
+bool same_owner(const Hold& a, const Hold& b) {
+  return a.frame == b.frame && (a.frame != nullptr || a.thread == b.thread);
+}
+
+void finish_hold(Engine& engine, Node& node, NodeList& ready) {
+  node.record->dispose();
+  engine.finish(node, ready);
+}
+
+}  // namespace
+
+/// Whether a path of edges leads from a hold of the same owner to `wanted`. Every node on the way
+/// is blocked by that hold, so it stays as it is.
+bool Holds::blocks(const Hold& wanted) {
+  if (open_count_.load() == 0) return false;
+  const std::lock_guard lock(mutex_);
+  std::vector<Node*> frontier;
+  for (const Hold* hold : open_) {
+    if (same_owner(*hold, wanted)) frontier.push_back(hold->node.load());
+  }
+  std::unordered_set<const Node*> seen;
+  while (!frontier.empty()) {
+    Node& node = *frontier.back();
+    frontier.pop_back();
+    if (hold_of(node) == &wanted) return true;
+    const std::lock_guard edges(node.lock);
+    for (Node* successor : node.successor_list()) {
+      if (seen.insert(successor).second) frontier.push_back(successor);
+    }
+  }
+  return false;
+}
+
+Hold* Holds::wait_for(Engine& engine, Frame* frame, const Footprint& data, bool counted,
+                      bool force) {
+  auto hold = std::make_unique<Hold>(engine, frame);
+  std::optional<CpuWorker::Suspension> suspension;
+  if (frame != nullptr) hold->waiter = &suspension.emplace(*frame->worker);
+  HoldClosure closure{{}, hold.get()};
+  engine.append(
+      frame,
+      {.type = &ClosureOperations<HoldClosure>::type, .role = Role::hold, .counted = counted},
+      &closure, data);
+
+  bool blocked = false;
+  if (open_count_.load() != 0) {
+    // Edges inside a batch are added without the nodes' locks.
+    const std::lock_guard lock(frame != nullptr ? frame->worker->children_lock
+                                                : engine.program_lock);
+    blocked = blocks(*hold);
+  }
+  if (blocked && !force) {
+    hold.release()->abandoned = true;
+    throw Error(
+        "this waits for data that the caller itself holds from acquire, or for tasks behind "
+        "that hold, so it would wait for ever. Release the data first");
+  }
+  if (blocked) release_all([&](const Hold& other) { return same_owner(other, *hold); });
+
+  if (frame != nullptr) {
+    const CpuWorker::Pause pause(*frame->worker, *frame->children, false);
+    suspension->wait();
+  } else {
+    engine.await({[&] { return hold->node.load() != nullptr; }});
+  }
+  return hold.release();
+}
+
+void Holds::grant(Node& node, NodeList& ready) {
+  Engine& engine = node.scope->engine;
+  Hold* hold = hold_of(node);
+  node.state.store(NodeState::running, std::memory_order_relaxed);
+  if (hold->abandoned) {
+    delete hold;
+    return finish_hold(engine, node, ready);
+  }
+  // A thread may go on, and delete the hold, as soon as it has its node.
+  Waiter* task = hold->waiter;
+  hold->node.store(&node);
+  if (task != nullptr) {
+    task->notify(ready);
+  } else {
+    engine.progress.signal();
+  }
+}
+
+void Holds::list(Hold& hold) {
+  const std::lock_guard lock(mutex_);
+  hold.listed = true;
+  open_.push_back(&hold);
+  open_count_.store(open_.size());
+  if (hold.frame != nullptr) ++hold.frame->extras().open_holds;
+}
+
+void Holds::release(Hold& hold) noexcept {
+  Engine& engine = *std::exchange(hold.engine, nullptr);
+  if (hold.listed) {
+    const std::lock_guard lock(mutex_);
+    std::erase(open_, &hold);
+    open_count_.store(open_.size());
+    if (hold.frame != nullptr) --hold.frame->extras().open_holds;
+  }
+  Node* node = hold.node.load();
+  if (node == nullptr) return;
+  if (hold.staged) hold.staging.unstage(node->record->footprint());
+  const Engine::Routing routing(engine);
+  NodeList ready;
+  finish_hold(engine, *node, ready);
+  engine.route(ready);
+}
+
+void Holds::release_all(const std::function<bool(const Hold&)>& which) noexcept {
+  std::vector<Hold*> chosen;
+  {
+    const std::lock_guard lock(mutex_);
+    std::ranges::copy_if(open_, std::back_inserter(chosen),
+                         [&](Hold* hold) { return which(*hold); });
+  }
+  for (Hold* hold : chosen) release(*hold);
+}
+
+bool Holds::held_by_this_thread() {
+  if (open_count_.load() == 0) return false;
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(open_, [](const Hold* hold) {
+    return hold->frame == nullptr && hold->thread == std::this_thread::get_id();
+  });
+}
+
+Hold* acquire(Engine& engine, bool brief, std::span<const Declaration> declarations) {
+  const char* verb = brief ? "get" : "acquire";
+  if (recorder_for(engine) != nullptr) refuse_in_recording(verb);
+  Frame* frame = frame_in(engine);
+  if (frame != nullptr) cpu_worker_of(*frame, verb);
+
+  // The program cannot wait for its turn among commuting tasks, so it simply writes.
+  std::vector<Declaration> ordered(declarations.begin(), declarations.end());
+  for (Declaration& declaration : ordered) {
+    if (declaration.mode == Mode::commute) declaration.mode = Mode::write;
+  }
+  Outline outline;
+  outline.resolve(engine, frame, verb, {{}, nullptr, nullptr, ordered, nullptr, false});
+  Footprint data = outline.footprint();
+
+  // A task that has just run the children it needs has nothing to wait for.
+  Children* children = frame != nullptr ? frame->children : nullptr;
+  if (children != nullptr) frame->worker->run_children_using(*children, data.uses);
+  const bool needs_no_record =
+      brief && frame != nullptr && data.regions.empty() && data.uses.size() == 1 &&
+      (children == nullptr || frame->worker->none_conflict(*children, data.uses[0]));
+  const auto release_hold = [](Hold* hold) { detail::release(hold); };
+  std::unique_ptr<Hold, decltype(release_hold)> hold(
+      needs_no_record ? new Hold(engine, frame)
+                      : engine.holds.wait_for(engine, frame, data, outline.counted(), false));
+  if (needs_no_record) {
+    hold->only_use = data.uses[0];
+    data.uses = {&hold->only_use, 1};
+  } else {
+    data = hold->node.load()->record->footprint();
+  }
+
+  if (engine.troubled.load(std::memory_order_relaxed)) {
+    if (const FailurePtr failure = check_inputs(data.uses)) {
+      if (frame == nullptr || frame->children != nullptr) {
+        (frame != nullptr ? frame->children->scope : engine.program).errors().mark_seen(failure);
+      }
+      std::rethrow_exception(failure->error);
+    }
+  }
+  hold->call = {data.uses.data(), hold->staging.stage(data, engine.coherence.get()), nullptr, 0, 0};
+  hold->staged = true;
+  if (!brief) engine.holds.list(*hold);
+  return hold.release();
+}
+
+const Call& call_of(const Hold& hold) { return hold.call; }
+
+void release(Hold* hold) noexcept {
+  if (hold->engine != nullptr) hold->engine->holds.release(*hold);
+  delete hold;
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,235 @@
+// Linking a node to a predecessor that may be finishing at that moment:
+//   L1. The predecessor's lock decides: either the edge is in its list before it closes, or the
+//       linker sees it closed and adds none.
+//   L2. While it is being linked, the new node's count has a surplus, so it cannot reach zero.
+//   L3. A predecessor in the open batch cannot start, so such an edge needs neither lock nor
+//   atomic.
+#include "ledger.hpp"
+
+#include <algorithm>
+
+#include "dependencies.hpp"
+
+namespace tessera::detail {
+namespace {
+
+constexpr std::int32_t surplus = 1 << 30;
+
+/// What a policy finds in a task that it should not have kept.
+Record finished_record{.kinds = ~std::uint32_t{0}};
+
+bool add_successor(Node& node, Node& successor) {
+  const std::uint32_t count = node.successor_count;
+  if (count != 0 && node.successors[count - 1] == &successor) return false;
+  if (count == node.successor_room) [[unlikely]] {
+    node.successor_room = 2 * count + 2;
+    auto** larger = new Node*[node.successor_room];
+    std::copy_n(node.successors, count, larger);
+    if (node.successors != node.first_successors.data()) delete[] node.successors;
+    node.successors = larger;
+  }
+  node.successors[node.successor_count++] = &successor;
+  return true;
+}
+
+}  // namespace
+
+/// Makes the edges into one node. It is the `Graph` of dependencies.hpp.
+class Ledger::Linker {
+ public:
+  Linker(Ledger& ledger, Node& node) : ledger_(ledger), node_(node) {}
+
+  [[nodiscard]] bool retired(NodeRef ref) const {
+    return ref.sequence < ledger_.retired_below_ || ref.node == nullptr ||
+           ref.node->sequence != ref.sequence;
+  }
+
+  void follow(NodeRef ref) {
+    if (retired(ref) || ref.node == &node_) return;
+    Node& predecessor = *ref.node;
+    if (ref.sequence >= ledger_.batch_start_) {
+      inner_edges_ += add_successor(predecessor, node_) ? 1 : 0;
+      return;
+    }
+    const NodeState enough = node_.starts_early ? NodeState::queued : NodeState::closed;
+    // Acquire pairs with the store of that state, and makes the predecessor's output visible.
+    if (predecessor.state.load(std::memory_order_acquire) >= enough) return;
+    const std::lock_guard lock(predecessor.lock);
+    if (predecessor.state.load(std::memory_order_acquire) >= enough) return;
+    outer_edges_ += add_successor(predecessor, node_) ? 1 : 0;
+  }
+
+  NodeRef join(const std::vector<NodeRef>& group) {
+    const auto finished = [&](NodeRef ref) {
+      return retired(ref) || ref.node->state.load(std::memory_order_acquire) >= NodeState::closed;
+    };
+    if (std::ranges::all_of(group, finished)) return {};
+    Node& join = ledger_.make_node(*node_.scope, nullptr, node_.sequence);
+    Linker linker(ledger_, join);
+    for (const NodeRef member : group) linker.follow(member);
+    linker.finish();
+    return {&join, join.sequence};
+  }
+
+  void follow_uses() {
+    for (const Use& use : node_.record->uses()) {
+      if (use.piece == nullptr) continue;
+      add_use(ledger_.in_pieces_ ? use.piece->history : ledger_.histories_[use.piece], use.mode,
+              {&node_, node_.sequence}, *this);
+    }
+  }
+
+  void finish() {
+    if (outer_edges_ == 0) {
+      node_.unmet.store(inner_edges_, std::memory_order_relaxed);
+      if (inner_edges_ == 0) ledger_.heads_.push_back({&node_, 0});
+    } else if (inner_edges_ == 0) {
+      ledger_.heads_.push_back({&node_, surplus - outer_edges_});
+    } else {
+      node_.unmet.fetch_sub(surplus - outer_edges_ - inner_edges_, std::memory_order_relaxed);
+    }
+  }
+
+ private:
+  Ledger& ledger_;
+  Node& node_;
+  std::int32_t inner_edges_ = 0;
+  std::int32_t outer_edges_ = 0;
+};
+
+Node& Ledger::make_node(Scope& scope, Record* record, std::uint64_t sequence) {
+  if (free_.empty()) [[unlikely]] {
+    const std::size_t count = std::size_t{8} << std::min<std::size_t>(slabs_.size(), 6);
+    Node* slab = slabs_.emplace_back(new Node[count]).get();
+    directory_.add({slab, count});
+    for (std::size_t i = count; i-- > 0;) free_.push_back(slab + i);
+  }
+  Node& node = *free_.back();
+  free_.pop_back();
+  node.unmet.store(surplus, std::memory_order_relaxed);
+  node.state.store(NodeState::blocked, std::memory_order_relaxed);
+  node.role = record != nullptr ? record->role : Role::chore;
+  node.commutes = record != nullptr && record->commutes;
+  node.plain = record != nullptr && record->plain;
+  node.starts_early = early_starts_ && record != nullptr && record->role == Role::task &&
+                      record->kinds != CpuBackend::kind.bit();
+  node.record = record;
+  node.scope = &scope;
+  node.sequence = sequence;
+  node.successor_count = 0;
+  node.model = nullptr;
+  node.has_turn = false;
+  node.chunk = nullptr;
+  live_.push_back(&node);
+  ++batch_size_;
+  return node;
+}
+
+Node& Ledger::add(Scope& scope, Record& record, std::uint64_t sequence) {
+  batch_start_ = std::min(batch_start_, sequence);
+  Node& node = make_node(scope, &record, sequence);
+  Linker linker(*this, node);
+  linker.follow_uses();
+  linker.finish();
+  return node;
+}
+
+Node& Ledger::adopt(Scope& scope, Record& record, std::uint64_t sequence) {
+  // All before it are done, so this only enters it in the histories.
+  Node& node = make_node(scope, &record, sequence);
+  Linker(*this, node).follow_uses();
+  node.state.store(NodeState::running, std::memory_order_relaxed);
+  if (record.commutes) turns.take(node);
+  return node;
+}
+
+void Ledger::close_batch(NodeList& ready) {
+  for (const Head& head : heads_) {
+    // As in `release_all`, with the linker in the place of one more predecessor.
+    if (head.surplus == 0 ||
+        head.node->unmet.fetch_sub(head.surplus, std::memory_order_acq_rel) == head.surplus) {
+      ready.push(*head.node);
+    }
+  }
+  heads_.clear();
+  batch_start_ = UINT64_MAX;
+  batch_size_ = 0;
+}
+
+void Ledger::retire(Node& node, TaskLog& log) {
+  node.sequence = UINT64_MAX;
+  node.record = &finished_record;
+  log.let_go(node.chunk);
+  free_.push_back(&node);
+}
+
+void Ledger::sweep(TaskLog& log, std::int64_t unfinished) {
+  constexpr std::size_t prefetch_distance = 8;
+  const auto is_done = [](const Node* node) {
+    return node->state.load(std::memory_order_acquire) == NodeState::done;
+  };
+  while (!live_.empty() && is_done(live_.front())) {
+    if (live_.size() > prefetch_distance) __builtin_prefetch(live_[prefetch_distance], 1);
+    retired_below_ = live_.front()->sequence;
+    retire(*live_.front(), log);
+    live_.pop_front();
+  }
+  // One slow task at the front must not keep all that came after it.
+  if (static_cast<std::int64_t>(live_.size()) > 2 * unfinished + 256 ||
+      (live_.size() > 1 && log.allocated_bytes() > (std::size_t{16} << 20U))) {
+    std::erase_if(live_, [&](Node* node) {
+      if (!is_done(node)) return false;
+      retire(*node, log);
+      return true;
+    });
+  }
+}
+
+void Ledger::clear(TaskLog& log) {
+  sweep(log, 0);
+  histories_.clear();
+  retired_below_ = 0;
+}
+
+bool Turns::try_to_take(Node& node) {
+  const auto commuting = [](const Use& use) {
+    return use.mode == Mode::commute && use.piece != nullptr;
+  };
+  for (const Use& use : node.record->uses()) {
+    if (!commuting(use)) continue;
+    if (const auto turn = taken_.find(use.piece); turn != taken_.end()) {
+      turn->second.push(node);
+      return false;
+    }
+  }
+  for (const Use& use : node.record->uses()) {
+    if (commuting(use)) taken_.try_emplace(use.piece);
+  }
+  return true;
+}
+
+bool Turns::take(Node& node) {
+  const std::lock_guard lock(lock_);
+  return try_to_take(node);
+}
+
+void Turns::pass_on(const Node& node, NodeList& granted) {
+  const std::lock_guard lock(lock_);
+  // All are freed before any is given again, since a waiting node may need several of them.
+  std::vector<std::pair<const Piece*, NodeList>> freed;
+  for (const Use& use : node.record->uses()) {
+    if (use.mode != Mode::commute) continue;
+    if (const auto turn = taken_.extract(use.piece); turn && !turn.mapped().empty()) {
+      freed.emplace_back(use.piece, turn.mapped());
+    }
+  }
+  for (auto& [piece, waiting] : freed) {
+    while (!waiting.empty() && !taken_.contains(piece)) {
+      Node& next = *waiting.pop();
+      if (try_to_take(next)) granted.push(next);
+    }
+    if (!waiting.empty()) taken_[piece].prepend(waiting);
+  }
+}
+
+}  // namespace tessera::detail

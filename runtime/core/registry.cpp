@@ -1,0 +1,62 @@
+#include "registry.hpp"
+
+#include <fmt/core.h>
+
+#include <mutex>
+
+namespace tessera {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::vector<SchedulerInfo> schedulers = detail::bundled_schedulers();
+  std::vector<detail::DriverInfo> drivers = detail::bundled_drivers();
+};
+
+Registry& registry() {
+  static Registry instance;
+  return instance;
+}
+
+}  // namespace
+
+bool register_scheduler(const char* name, const char* summary,
+                        std::unique_ptr<Scheduler> (*make)()) noexcept {
+  const std::lock_guard lock(registry().mutex);
+  std::erase_if(registry().schedulers, [&](const SchedulerInfo& old) { return old.name == name; });
+  registry().schedulers.push_back({name, summary, make});
+  return true;
+}
+
+std::vector<SchedulerInfo> schedulers() {
+  const std::lock_guard lock(registry().mutex);
+  return registry().schedulers;
+}
+
+void register_driver(Kind kind, bool automatic, std::function<Discovery()> discover) {
+  if (kind.index <= 0 || kind.index >= Kind::index_limit) {
+    throw Error(fmt::format("driver '{}' has kind {}, but a device's kind is from 1 to {}",
+                            kind.name, kind.index, Kind::index_limit - 1));
+  }
+  const std::lock_guard lock(registry().mutex);
+  std::erase_if(registry().drivers, [&](const detail::DriverInfo& old) {
+    return std::string_view(old.kind.name) == kind.name;
+  });
+  registry().drivers.push_back({kind, automatic, std::move(discover)});
+}
+
+std::unique_ptr<Scheduler> detail::make_scheduler(const std::string& name) {
+  std::string names;
+  for (const SchedulerInfo& known : schedulers()) {
+    if (known.name == name) return known.make();
+    names += (names.empty() ? "" : ", ") + known.name;
+  }
+  throw OptionError(fmt::format("there is no scheduler '{}'; the schedulers are {}", name, names));
+}
+
+std::vector<detail::DriverInfo> detail::drivers() {
+  const std::lock_guard lock(registry().mutex);
+  return registry().drivers;
+}
+
+}  // namespace tessera

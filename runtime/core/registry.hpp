@@ -1,0 +1,27 @@
+// Policies and drivers by name. The runtime names none itself: drivers/builtins lists the bundled.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <tessera/driver.hpp>
+#include <tessera/scheduler.hpp>
+#include <vector>
+
+namespace tessera::detail {
+
+struct DriverInfo {
+  Kind kind;
+  bool automatic;
+  std::function<Discovery()> discover;
+};
+
+std::vector<SchedulerInfo> bundled_schedulers();
+std::vector<DriverInfo> bundled_drivers();
+std::unique_ptr<Processors> bundled_processors();
+
+/// Throws an `OptionError` that lists the policies if there is none of that name.
+std::unique_ptr<Scheduler> make_scheduler(const std::string& name);
+std::vector<DriverInfo> drivers();
+
+}  // namespace tessera::detail

@@ -1,0 +1,176 @@
+// The life of a node: admitted, ready, routed to a policy or handled at once, finished.
+#include <algorithm>
+
+#include "engine.hpp"
+#include "recording.hpp"
+
+namespace tessera::detail {
+namespace {
+
+void count_down(Scope& scope, NodeList& ready) {
+  // Release publishes the task's output to whoever sees the count at zero. The scope may be gone
+  // after the decrement, unless somebody waits for it.
+  if (scope.in_flight.fetch_sub(1, std::memory_order_acq_rel) == Scope::awaited + 1) {
+    scope.waiter->notify(ready);
+  }
+}
+
+/// A recording's node serves every repeat. Its count can be set again here, before its successors
+/// are released, because each of its predecessors in the next repeat comes after it in this one.
+void finish_replayed(Node& node, NodeList& ready) {
+  Scope& scope = *node.scope;
+  const std::uint64_t next = node.sequence + scope.replay->size;
+  const bool last = next >= scope.replay->end_sequence;
+  const std::span<Node* const> successors(node.successors,
+                                          last ? node.successor_count : node.successor_room);
+  node.sequence = last ? next - scope.replay->end_sequence : next;
+  node.unmet.store(last ? node.unmet_in_first_repeat : node.unmet_in_later_repeats,
+                   std::memory_order_relaxed);
+  node.state.store(NodeState::blocked, std::memory_order_relaxed);
+  if (successors.empty() && last) {
+    count_down(scope, ready);
+  } else {
+    release_all(successors, ready);
+  }
+}
+
+}  // namespace
+
+void Engine::admit_program_locked(std::uint64_t most, NodeList& ready) {
+  program.admit(most, ready);
+  if (runner.load(std::memory_order_relaxed) < 0) return;
+  runner.store(-1);
+  report_progress();
+}
+
+void Engine::admit_children_locked(Scope& scope, std::uint64_t most, NodeList& ready) {
+  if (scope.ledger == nullptr) {
+    const std::lock_guard lock(ledgers_lock_);
+    if (spare_ledgers_.empty()) {
+      ledgers_.push_back(
+          std::make_unique<Ledger>(directory, false, dispatcher.device_traits().ready_when_queued));
+      spare_ledgers_.push_back(ledgers_.back().get());
+    }
+    scope.ledger = spare_ledgers_.back();
+    spare_ledgers_.pop_back();
+  }
+  scope.admit(most, ready);
+}
+
+void Engine::take_ledger_back(Scope& scope) {
+  scope.ledger->clear(scope.log);
+  const std::lock_guard lock(ledgers_lock_);
+  spare_ledgers_.push_back(std::exchange(scope.ledger, nullptr));
+}
+
+void Engine::admit_program() {
+  const Routing routing(*this);
+  for (const std::uint64_t end = program.log.written(); program.log.taken() < end;) {
+    NodeList ready;
+    {
+      const std::lock_guard lock(program_lock);
+      admit_program_locked(admission_batch, ready);
+    }
+    route(ready);
+  }
+}
+
+void Engine::finish(Node& node, NodeList& ready, std::int64_t* uncounted) {
+  if (node.replayed) return finish_replayed(node, ready);
+  Scope& scope = *node.scope;
+  if (node.commutes) {
+    NodeList granted;
+    scope.ledger->turns.pass_on(node, granted);
+    while (Node* next = granted.pop()) {
+      next->has_turn = true;
+      ready.push(*next);
+    }
+  }
+  {
+    const std::lock_guard lock(node.lock);
+    // Rule L1 of ledger.cpp.
+    node.state.store(NodeState::closed, std::memory_order_release);
+  }
+  release_all(node.successor_list(), ready);
+  node.state.store(NodeState::done, std::memory_order_release);
+
+  if (&scope != &program) {
+    count_down(scope, ready);
+  } else if (uncounted != nullptr) {
+    ++*uncounted;
+  } else {
+    count_finished(1);
+  }
+}
+
+void Engine::release_early(Node& node, NodeList& ready) {
+  if (node.replayed) return;
+  std::vector<Node*> early;
+  {
+    const std::lock_guard lock(node.lock);
+    node.state.store(NodeState::queued, std::memory_order_release);
+    const auto moved = std::ranges::stable_partition(
+        node.successor_list(), [](const Node* next) { return !next->starts_early; });
+    early.assign(moved.begin(), moved.end());
+    node.successor_count -= static_cast<std::uint32_t>(early.size());
+  }
+  release_all(early, ready);
+}
+
+void Engine::count_finished(std::int64_t tasks) {
+  program.in_flight.fetch_sub(tasks);
+  report_progress();
+}
+
+Node* Engine::route(NodeList& ready, int worker, bool free) {
+  NodeList tasks;
+  Node* at_once = nullptr;
+  bool may_run_at_once =
+      free && worker < cpus_ && dispatcher.run_at_once() && !dispatcher.urgent_waiting();
+  // A list and a loop, not recursion: a million chores in a chain must not overflow the stack.
+  while (Node* node = ready.pop()) {
+    node->released_by = static_cast<std::int16_t>(worker);
+    if (node->role == Role::task || (node->role == Role::replay && node->plain)) {
+      if (node->commutes && !node->has_turn && !node->scope->ledger->turns.take(*node)) continue;
+      if (!node->plain && node->record->priority > 0) may_run_at_once = false;
+      if (may_run_at_once && node->plain && at_once == nullptr) {
+        at_once = node;
+      } else {
+        tasks.push(*node);
+      }
+    } else if (node->role == Role::hold) {
+      Holds::grant(*node, ready);
+    } else if (node->role == Role::replay) {
+      Recording::advance(*node, ready);
+    } else {
+      if (Record* chore = node->record) {
+        chore->type->run(chore->closure(), {chore->uses().data(), nullptr, nullptr, 0, 0});
+        chore->dispose();
+      }
+      finish(*node, ready);
+    }
+  }
+  if (at_once != nullptr && !may_run_at_once) tasks.push(*std::exchange(at_once, nullptr));
+  if (at_once != nullptr) at_once->state.store(NodeState::running, std::memory_order_relaxed);
+  if (!tasks.empty()) dispatcher.push(tasks, free && at_once == nullptr ? worker : -1);
+  return at_once;
+}
+
+FailurePtr Engine::cancellation_of(const Record& record) {
+  if (cancelled.load()) {
+    const std::lock_guard lock(cancellation_mutex_);
+    if (cancellation_) return cancellation_;
+  }
+  // The tasks of a replay look at their own inputs.
+  return record.role == Role::task ? check_inputs(record.uses()) : nullptr;
+}
+
+void Engine::fail(const Record& record, Scope& scope, std::uint64_t sequence,
+                  const FailurePtr& failure) {
+  troubled.store(true, std::memory_order_relaxed);
+  // A replay's tasks have marked what they were to write. One that was cut short has not.
+  if (record.role == Role::task || failure->cancels_all) invalidate_outputs(record.uses(), failure);
+  scope.errors().add(scope.position(sequence), failure, record.uses());
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,50 @@
+#include <tessera/runtime.hpp>
+
+#include "engine.hpp"
+#include "lifetimes.hpp"
+#include "recording.hpp"
+
+namespace tessera {
+
+std::size_t Graph::size() const { return recording_ ? recording_->size() : 0; }
+
+Runtime::Runtime(const Options& options) : engine_(new detail::Engine(options)) {}
+
+Runtime::~Runtime() noexcept(false) {
+  const detail::FailurePtr failure = engine_->shut_down();
+  delete engine_;
+  detail::throw_unless_unwinding(failure);
+}
+
+void Runtime::wait() { engine_->wait(); }
+
+void Runtime::reset_declared(const detail::Declaration& declaration) {
+  detail::reset(*engine_, declaration);
+}
+
+Graph Runtime::record(const std::function<void()>& body) {
+  Graph graph;
+  graph.recording_ = detail::Recording::record(*engine_, body);
+  return graph;
+}
+
+void Runtime::replay(const Graph& graph, std::size_t times) {
+  detail::Recording::submit(*engine_, graph.recording_, times);
+}
+
+void Runtime::cancel() { engine_->cancel(); }
+
+const Machine& Runtime::machine() const { return engine_->machine(); }
+
+const std::string& Runtime::scheduler_name() const { return engine_->options.scheduler; }
+
+std::size_t Runtime::task_count() const { return engine_->tasks_run(); }
+
+Worker Runtime::this_worker() const {
+  const detail::Frame* frame = detail::frame_in(*engine_);
+  if (frame == nullptr)
+    throw Error("this_worker is called outside a task, where there is no worker");
+  return machine().workers[frame->worker_index];
+}
+
+}  // namespace tessera

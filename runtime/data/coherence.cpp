@@ -1,0 +1,415 @@
+#include "coherence.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tessera/system.hpp>
+
+#include "backoff.hpp"
+
+namespace tessera::detail {
+namespace {
+
+constexpr int host = 0;
+
+// Pinning costs about as much as one copy, and some 100 µs besides.
+constexpr std::size_t least_pinned_bytes = std::size_t{1} << 20U;
+// Shorter copies say more about latency than about bandwidth.
+constexpr std::size_t least_timed_bytes = std::size_t{256} << 10U;
+// The driver's estimate of a link counts as this many seconds of measurements.
+constexpr double estimate_weight = 1e-3;
+
+void add_marks(const Replica& replica, std::vector<Mark>& marks) {
+  marks.push_back(replica.ready);
+  marks.insert(marks.end(), replica.readers.begin(), replica.readers.end());
+}
+
+}  // namespace
+
+Coherence::Coherence(std::vector<std::unique_ptr<Device>> devices, TraceWriter::Lane* trace)
+    : trace_(trace) {
+  for (auto& device : devices) {
+    const Streams& added =
+        devices_.emplace_back(static_cast<int>(devices_.size()), std::move(device));
+    links_.insert(links_.end(), 2,
+                  {added.info().link_bytes_per_second * estimate_weight, estimate_weight});
+  }
+}
+
+Coherence::~Coherence() {
+  while (!stores_.empty()) forget(*stores_.begin()->first);
+}
+
+Replicas& Coherence::replicas_of(Piece& piece) {
+  if (piece.replicas == nullptr) {
+    piece.replicas = &replicas_[&piece];
+    *piece.replicas = {&piece, std::vector<Replica>(devices_.size() + 1)};
+    piece.replicas->in[host].valid = true;
+    stores_.try_emplace(piece.store, 0);
+    piece.store->coherence.store(this, std::memory_order_release);
+  }
+  return *piece.replicas;
+}
+
+bool Coherence::valid_in(const Piece& piece, int memory) {
+  return piece.replicas != nullptr ? piece.replicas->in[memory].valid : memory == host;
+}
+
+Buffer Coherence::buffer_in(const Piece& piece, int memory) {
+  if (memory == host) return piece.host;
+  const Box& box = piece.host.box;
+  return {piece.replicas->in[memory].data, box, box.size.x, box.size.x * box.size.y, {}};
+}
+
+int Coherence::source_of(const Piece& piece) const {
+  int source = host;
+  if (valid_in(piece, host)) return source;
+  for (int memory = 1; memory <= static_cast<int>(devices_.size()); ++memory) {
+    if (valid_in(piece, memory) && (source == host || !devices_[memory - 1].lost()))
+      source = memory;
+  }
+  return source;
+}
+
+// Device memory.
+
+std::byte* Coherence::allocate(int memory, std::size_t bytes, bool may_evict) {
+  for (;;) {
+    std::byte* data = devices_[memory - 1].device().allocate(std::max<std::size_t>(bytes, 1));
+    if (data != nullptr || !may_evict || !evict_one(memory)) return data;
+  }
+}
+
+bool Coherence::evict_one(int memory) {
+  // Stale replicas go first, then the one that was used longest ago.
+  const auto worth = [](const Replica& replica) {
+    return std::pair(replica.valid, replica.last_use);
+  };
+  Replicas* victim = nullptr;
+  for (auto& [piece, replicas] : replicas_) {
+    const Replica& replica = replicas.in[memory];
+    if (replica.data == nullptr || replica.pins > 0) continue;
+    if (victim == nullptr || worth(replica) < worth(victim->in[memory])) victim = &replicas;
+  }
+  if (victim == nullptr) return false;
+  if (victim->in[memory].valid) fetch(*victim->piece, host);
+  release(*victim->piece, memory);
+  return true;
+}
+
+void Coherence::release(Piece& piece, int memory) noexcept {
+  Replica& replica = piece.replicas->in[memory];
+  settle(replica.ready);
+  for (const Mark mark : replica.readers) settle(mark);
+  if (replica.data != nullptr) {
+    devices_[memory - 1].device().release(replica.data, std::max<std::size_t>(piece.bytes(), 1));
+  }
+  replica = {};
+}
+
+void Coherence::pin_host(Store& store, int device) {
+  const std::size_t bytes = store.host_bytes();
+  std::uint64_t& pinned_by = stores_[&store];
+  const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>(device);
+  if (bytes < least_pinned_bytes || (pinned_by & bit) != 0) return;
+  // Pinning gives every page its memory, which a sparse grid could not afford.
+  static const std::size_t most_pinned_bytes = memory_limit() / 2;
+  if (bytes > most_pinned_bytes) return;
+  pinned_by |= bit;
+  devices_[device].device().pin(store.host_data(), bytes);
+}
+
+void Coherence::forget(Store& store) noexcept {
+  const Lock lock(mutex_);
+  for (Piece* piece : store.pieces()) {
+    if (piece->replicas == nullptr) continue;
+    for (int memory = 0; memory <= static_cast<int>(devices_.size()); ++memory)
+      release(*piece, memory);
+    piece->replicas = nullptr;
+    piece->residence.store(Residence::host, std::memory_order_relaxed);
+    replicas_.erase(piece);
+    lent_.erase(piece);
+  }
+  for (std::size_t device = 0; device < devices_.size(); ++device) {
+    if (((stores_[&store] >> device) & 1U) != 0) devices_[device].device().unpin(store.host_data());
+  }
+  stores_.erase(&store);
+  store.coherence.store(nullptr, std::memory_order_release);
+}
+
+// Marks.
+
+bool Coherence::settle(Mark mark, Lock* lock) {
+  Streams& streams = devices_[mark.device];
+  for (Backoff backoff; !streams.reached(mark);) {
+    streams.poll();
+    if (streams.reached(mark)) break;
+    if (streams.lost()) return false;
+    if (lock != nullptr) lock->unlock();
+    backoff.pause();
+    if (lock != nullptr) lock->lock();
+  }
+  return true;
+}
+
+void Coherence::await(std::span<const Mark> needed, std::span<const Mark> others, Lock& lock) {
+  const Streams* failed = nullptr;
+  for (const Mark mark : others) settle(mark, &lock);
+  for (const Mark mark : needed) {
+    if (!settle(mark, &lock)) failed = &devices_[mark.device];
+  }
+  if (failed != nullptr) failed->require_alive();
+}
+
+void Coherence::wait_for(std::span<const Mark> marks) {
+  Lock lock(mutex_);
+  await(marks, {}, lock);
+}
+
+void Coherence::follow(int device, int stream, Mark mark) {
+  if (mark.device == device) {
+    devices_[device].follow(stream, mark);
+  } else if (!settle(mark)) {
+    devices_[mark.device].require_alive();
+  }
+}
+
+void Coherence::follow_all(int device, int stream, const Replica& replica) {
+  follow(device, stream, replica.ready);
+  for (const Mark mark : replica.readers) follow(device, stream, mark);
+}
+
+void Coherence::add_reader(Replica& replica, Mark mark) {
+  std::erase_if(replica.readers,
+                [&](Mark old) { return old.device == mark.device && old.stream == mark.stream; });
+  replica.readers.push_back(mark);
+}
+
+void Coherence::make_sole(Replicas& replicas, int memory) {
+  for (Replica& replica : replicas.in) replica.valid = &replica == &replicas.in[memory];
+}
+
+// Copies.
+
+Mark Coherence::transfer(Piece& piece, const Box& box, int from, int to, Strided destination) {
+  const int device = std::max(from, to) - 1;
+  Streams& streams = devices_[device];
+  streams.require_alive();
+  const int stream = to == host ? streams.download() : streams.upload();
+  Replica& source = replicas_of(piece).in[from];
+  // A later writer on the host has to know of this copy (C2).
+  piece.residence.store(Residence::replicated, std::memory_order_release);
+  const std::size_t element = piece.store->layout().element_bytes;
+  const std::size_t bytes = static_cast<std::size_t>(box.size.volume()) * element;
+  if (bytes == 0) return {};
+  pin_host(*piece.store, device);
+
+  follow(device, stream, source.ready);
+  Streams::OnTimed on_timed;
+  if (trace_ != nullptr || bytes >= least_timed_bytes) {
+    streams.start_timer(stream);
+    on_timed = [this, &link = links_[2 * device + (to == host ? 1 : 0)],
+                event = TracedTransfer{piece.store->provenance().id, piece.number, from, to, bytes,
+                                       0, 0}](std::int64_t started, std::int64_t ended) mutable {
+      event.started = started;
+      event.ended = ended;
+      if (trace_ != nullptr) trace_->add(event);
+      if (event.bytes < least_timed_bytes) return;
+      link.bytes += static_cast<double>(event.bytes);
+      link.seconds += static_cast<double>(ended - started) * 1e-9;
+    };
+  }
+  const Copy copy =
+      copy_of(destination, rows_at(buffer_in(piece, from), box.origin, element), box.size, element);
+  streams.device().copy(stream, to == host ? Direction::to_host : Direction::to_device, {&copy, 1});
+  const Mark mark = streams.mark(stream, std::move(on_timed));
+  add_reader(source, mark);
+  return mark;
+}
+
+void Coherence::fetch(Piece& piece, int memory) {
+  if (valid_in(piece, memory)) return;
+  if (memory != host) fetch(piece, host);
+  const int from = source_of(piece);
+  const int device = std::max(from, memory) - 1;
+  Streams& streams = devices_[device];
+  streams.require_alive();
+  Replica& replica = piece.replicas->in[memory];
+  follow_all(device, memory == host ? streams.download() : streams.upload(), replica);
+
+  const Box& box = piece.host.box;
+  const std::size_t element = piece.store->layout().element_bytes;
+  const Strided to = rows_at(buffer_in(piece, memory), box.origin, element);
+  if (piece.residence.load(std::memory_order_relaxed) == Residence::untouched &&
+      piece.bytes() != 0) {
+    const std::byte zero{};
+    streams.device().fill(streams.upload(), {to, {}, piece.bytes()}, {&zero, 1});
+    replica.ready = streams.mark(streams.upload());
+    piece.residence.store(Residence::replicated, std::memory_order_release);
+  } else {
+    replica.ready = transfer(piece, box, from, memory, to);
+  }
+  replica.valid = true;
+  if (memory != host && piece.store->attached()) lent_.insert(&piece);
+}
+
+// The host's side.
+
+void Coherence::claim_for_host(Piece& piece, Mode mode, std::vector<Mark>& needed,
+                               std::vector<Mark>& others) {
+  Replicas& replicas = *piece.replicas;
+  if (reads(mode)) {
+    fetch(piece, host);
+    needed.push_back(replicas.in[host].ready);
+  }
+  if (writes(mode)) {
+    for (const Replica& replica : replicas.in) add_marks(replica, others);
+    make_sole(replicas, host);
+    if (!reads(mode)) replicas.in[host].ready = {};
+  }
+}
+
+bool Coherence::bring_to_host(std::span<const Use> uses) {
+  const auto replicated = [](const Use& use) {
+    return use.piece != nullptr &&
+           use.piece->residence.load(std::memory_order_acquire) == Residence::replicated;
+  };
+  bool any = false;
+  for (const Use& use : uses) {
+    if (use.piece == nullptr) continue;
+    const Residence residence = use.piece->residence.load(std::memory_order_acquire);
+    any |= residence == Residence::replicated;
+    if (residence == Residence::untouched && writes(use.mode)) {
+      use.piece->residence.store(Residence::host, std::memory_order_relaxed);
+    }
+  }
+  if (!any) return false;
+
+  Lock lock(mutex_);
+  std::vector<Mark> needed;
+  std::vector<Mark> others;
+  bool strips_elsewhere = false;
+  // Reads come first, in case the task also overwrites one of the pieces.
+  for (const bool reading : {true, false}) {
+    for (const Use& use : uses) {
+      if (!replicated(use) || reads(use.mode) != reading) continue;
+      if (use.strip && !valid_in(*use.piece, host)) {
+        strips_elsewhere = true;
+      } else {
+        claim_for_host(*use.piece, use.mode, needed, others);
+      }
+    }
+  }
+  await(needed, others, lock);
+  return strips_elsewhere;
+}
+
+bool Coherence::fetch_patch(const Patch& patch, Strided to, std::vector<Mark>& marks) {
+  Piece& piece = *patch.piece;
+  Lock lock(mutex_);
+  if (!valid_in(piece, host)) {
+    marks.push_back(transfer(piece, patch.source, source_of(piece), host, to));
+    return true;
+  }
+  if (piece.replicas != nullptr) {
+    const Mark ready = piece.replicas->in[host].ready;
+    await({&ready, 1}, {}, lock);
+  }
+  return false;
+}
+
+void Coherence::return_pieces(Lock& lock, std::span<Piece* const> pieces) {
+  std::vector<Mark> needed;
+  std::vector<Mark> others;
+  std::exception_ptr error;
+  for (Piece* piece : pieces) {
+    // A pinned piece is being given to a task that another thread has submitted since.
+    if (piece->replicas == nullptr ||
+        std::ranges::any_of(piece->replicas->in, [](const Replica& r) { return r.pins > 0; })) {
+      continue;
+    }
+    lent_.erase(piece);
+    try {
+      claim_for_host(*piece, Mode::write, needed, others);
+    } catch (const DeviceError&) {
+      error = std::current_exception();
+    }
+  }
+  await(needed, others, lock);
+  if (error) std::rethrow_exception(error);
+}
+
+void Coherence::return_loans(std::uint64_t creator) {
+  Lock lock(mutex_);
+  std::vector<Piece*> pieces;
+  for (Piece* piece : lent_) {
+    if (piece->store->provenance().creator == creator) pieces.push_back(piece);
+  }
+  return_pieces(lock, pieces);
+}
+
+void Coherence::return_loan(Store& store) {
+  Lock lock(mutex_);
+  std::vector<Piece*> pieces = store.pieces();
+  std::erase_if(pieces, [&](Piece* piece) { return !lent_.contains(piece); });
+  return_pieces(lock, pieces);
+}
+
+void Coherence::give_up_lost(Piece& piece) {
+  const Lock lock(mutex_);
+  if (piece.replicas == nullptr) return;
+  Replica& own = piece.replicas->in[host];
+  const Streams& holder = devices_[own.valid ? own.ready.device : source_of(piece) - 1];
+  if (!holder.lost()) return;
+  make_sole(*piece.replicas, host);
+  own.ready = {};
+}
+
+// What policies ask.
+
+void Coherence::prefetch(std::span<const Use> uses, int memory) noexcept {
+  const Lock lock(mutex_);
+  try {
+    for (const Use& use : uses) {
+      if (!is_input(use) || valid_in(*use.piece, memory)) continue;
+      Replica& replica = replicas_of(*use.piece).in[memory];
+      if (memory != host && replica.data == nullptr) {
+        replica.data = allocate(memory, use.piece->bytes(), false);
+        if (replica.data == nullptr) return;
+      }
+      replica.last_use = ++uses_so_far_;
+      fetch(*use.piece, memory);
+    }
+  } catch (const DeviceError&) {
+    return;  // The task meets the same error when it starts, and reports it.
+  }
+}
+
+double Coherence::transfer_time(std::span<const Use> uses, int memory) {
+  const auto over_link = [&](int device_memory, int direction, const Piece& piece) {
+    const LinkRecord& link = links_[2 * (device_memory - 1) + direction];
+    return devices_[device_memory - 1].info().link_latency +
+           static_cast<double>(piece.bytes()) * link.seconds / link.bytes;
+  };
+  const Lock lock(mutex_);
+  double seconds = 0;
+  for (const Use& use : uses) {
+    if (!is_input(use) || valid_in(*use.piece, memory)) continue;
+    if (use.piece->residence.load(std::memory_order_relaxed) == Residence::untouched) continue;
+    if (const int from = source_of(*use.piece); from != host)
+      seconds += over_link(from, 1, *use.piece);
+    if (memory != host) seconds += over_link(memory, 0, *use.piece);
+  }
+  return seconds;
+}
+
+std::size_t Coherence::bytes_present(std::span<const Use> uses, int memory) {
+  const Lock lock(mutex_);
+  std::size_t bytes = 0;
+  for (const Use& use : uses) {
+    if (is_input(use) && valid_in(*use.piece, memory)) bytes += use.piece->bytes();
+  }
+  return bytes;
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,121 @@
+// Keeps the replicas of pieces in step across memories.
+//
+// The graph already keeps a writer apart from other users of a piece, as far as *queueing* goes.
+// What is queued may still be running, so each replica also carries marks:
+//   C1. Whatever reads a replica follows its `ready` mark, and leaves a mark among its `readers`.
+//   C2. Whatever writes a replica follows `ready` and all `readers`, and becomes `ready`.
+//   C3. A replica is `valid` from the moment that the copy or task that fills it is queued. A task
+//       that writes makes every other replica invalid. At least one is always valid.
+//   C4. A replica's memory is released only when it is unpinned and its marks are reached.
+// A stream follows a mark of its own device without blocking; the host waits for it.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "region.hpp"
+#include "streams.hpp"
+#include "trace_writer.hpp"
+
+namespace tessera::detail {
+
+struct Replica {
+  std::byte* data = nullptr;  ///< On a device. Null if it has no memory there.
+  bool valid = false;
+  int pins = 0;
+  std::uint64_t last_use = 0;
+  Mark ready;
+  std::vector<Mark> readers;  ///< The latest of each stream.
+};
+
+struct Replicas {
+  Piece* piece;
+  std::vector<Replica> in;  ///< By memory. Memory 0 is the host, and device d has memory d + 1.
+};
+
+/// Any thread may call the public members.
+class Coherence {
+ public:
+  /// `trace` may be null.
+  Coherence(std::vector<std::unique_ptr<Device>> devices, TraceWriter::Lane* trace);
+  Coherence(const Coherence&) = delete;
+  Coherence& operator=(const Coherence&) = delete;
+  ~Coherence();
+
+  /// Makes the pieces ready for the host to use in their modes, and waits for that. Pieces that
+  /// only a halo reaches stay where they are; returns whether the host lacks any of those.
+  bool bring_to_host(std::span<const Use> uses);
+  /// Queues a copy of the patch to `to` and adds its mark, unless the host has the piece.
+  bool fetch_patch(const Patch& patch, Strided to, std::vector<Mark>& marks);
+  /// Throws if a device was lost before it reached its mark.
+  void wait_for(std::span<const Mark> marks);
+
+  /// Makes the memory that `creator` attached current, and forgets devices' copies of it.
+  void return_loans(std::uint64_t creator);
+  /// The same for one store.
+  void return_loan(Store& store);
+  /// Releases all that devices hold of a store that no task uses any more.
+  void forget(Store& store) noexcept;
+  /// Settles for the host's contents of a piece whose latest contents were lost with a device.
+  void give_up_lost(Piece& piece);
+
+  /// Starts to copy the inputs to the memory, as far as it has room.
+  void prefetch(std::span<const Use> uses, int memory) noexcept;
+  /// Seconds to bring the stale inputs to the memory.
+  double transfer_time(std::span<const Use> uses, int memory);
+  std::size_t bytes_present(std::span<const Use> uses, int memory);
+
+ private:
+  friend class DeviceStaging;
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// What a direction of a link has done so far, on top of the driver's estimate.
+  struct LinkRecord {
+    double bytes;
+    double seconds;
+  };
+
+  Replicas& replicas_of(Piece& piece);
+  [[nodiscard]] static bool valid_in(const Piece& piece, int memory);
+  [[nodiscard]] static Buffer buffer_in(const Piece& piece, int memory);
+  /// A memory with a valid replica: the host if it has one.
+  [[nodiscard]] int source_of(const Piece& piece) const;
+
+  /// Null if there is no room, after evicting if that is allowed.
+  std::byte* allocate(int memory, std::size_t bytes, bool may_evict);
+  bool evict_one(int memory);
+  void release(Piece& piece, int memory) noexcept;
+  void pin_host(Store& store, int device);
+
+  /// Queues the copies that make the replica valid. On a device it has its memory already.
+  void fetch(Piece& piece, int memory);
+  /// Queues a copy of a box of the piece, between the host and a device, out of memory `from`.
+  Mark transfer(Piece& piece, const Box& box, int from, int to, Strided destination);
+  void follow(int device, int stream, Mark mark);
+  void follow_all(int device, int stream, const Replica& replica);
+  static void add_reader(Replica& replica, Mark mark);
+  static void make_sole(Replicas& replicas, int memory);
+  void claim_for_host(Piece& piece, Mode mode, std::vector<Mark>& needed,
+                      std::vector<Mark>& others);
+  void return_pieces(Lock& lock, std::span<Piece* const> pieces);
+
+  /// Waits until the mark is reached, or its device is lost. Lets others work meanwhile if `lock`
+  /// is given. Returns whether it was reached.
+  bool settle(Mark mark, Lock* lock = nullptr);
+  void await(std::span<const Mark> needed, std::span<const Mark> others, Lock& lock);
+
+  std::mutex mutex_;  // Guards all below, all `Replicas`, and calls to devices except `launch`.
+  std::deque<Streams> devices_;
+  std::vector<LinkRecord> links_;  // For each device: to it, then from it.
+  std::unordered_map<Piece*, Replicas> replicas_;
+  std::unordered_set<Piece*> lent_;  // Attached pieces that a device may have a valid copy of.
+  std::unordered_map<Store*, std::uint64_t> stores_;  // With the bits of the devices that pin them.
+  std::uint64_t uses_so_far_ = 0;
+  TraceWriter::Lane* trace_;
+};
+
+}  // namespace tessera::detail

@@ -1,0 +1,191 @@
+#include "device_staging.hpp"
+
+#include <algorithm>
+
+namespace tessera::detail {
+
+DeviceStaging::~DeviceStaging() {
+  if (pinned_.empty() && blocks_.empty()) return;
+  const std::lock_guard lock(coherence_.mutex_);
+  if (!end_) {
+    // Staging broke off, so what it had queued has no mark of the task's own.
+    coherence_.settle(streams().last(streams().upload()));
+    try {
+      coherence_.settle(streams().mark(stream_));
+    } catch (const DeviceError&) {
+      streams().poll();
+    }
+  }
+  unpin();
+  release_blocks();
+}
+
+Replica& DeviceStaging::replica(Piece& piece) const {
+  return coherence_.replicas_of(piece).in[memory()];
+}
+
+void DeviceStaging::pin(Piece& piece) {
+  Replica& own = replica(piece);
+  ++own.pins;
+  own.last_use = ++coherence_.uses_so_far_;
+  pinned_.push_back(&piece);
+}
+
+void DeviceStaging::unpin() {
+  for (Piece* piece : pinned_) --replica(*piece).pins;
+  pinned_.clear();
+}
+
+void DeviceStaging::release_blocks() {
+  for (const Block& block : blocks_) streams().device().release(block.data, block.bytes);
+  blocks_.clear();
+}
+
+bool DeviceStaging::find_memory() {
+  for (const Use& use : footprint_.uses) {
+    if (use.piece != nullptr && !use.strip) pin(*use.piece);
+  }
+  for (Piece* piece : pinned_) {
+    Replica& own = replica(*piece);
+    if (own.data == nullptr) own.data = coherence_.allocate(memory(), piece->bytes(), true);
+    if (own.data == nullptr) return false;
+  }
+  for (const Region& region : footprint_.regions) {
+    const std::size_t bytes = std::max<std::size_t>(region.bytes(), 1);
+    std::byte* data = coherence_.allocate(memory(), bytes, true);
+    if (data == nullptr) return false;
+    blocks_.push_back({data, bytes});
+  }
+  return true;
+}
+
+int DeviceStaging::choose_stream() const {
+  // Straight behind a task that it depends on, it needs no event. Else where the least is queued.
+  for (Piece* piece : pinned_) {
+    const Mark ready = replica(*piece).ready;
+    if (ready.stream < streams().upload() && !streams().reached(ready) &&
+        ready.number == streams().last(ready.stream).number) {
+      return ready.stream;
+    }
+  }
+  int best = 0;
+  for (int stream = 1; stream < streams().upload(); ++stream) {
+    if (streams().pending(stream) < streams().pending(best)) best = stream;
+  }
+  return best;
+}
+
+bool DeviceStaging::stage(const Footprint& footprint, Streams::OnTimed on_timed) {
+  const std::lock_guard lock(coherence_.mutex_);
+  streams().require_alive();
+  footprint_ = footprint;
+  if (!find_memory()) {
+    unpin();
+    release_blocks();
+    return false;
+  }
+  stream_ = choose_stream();
+
+  for (const Use& use : footprint.uses) {
+    if (use.piece == nullptr || use.strip) continue;
+    if (reads(use.mode)) coherence_.fetch(*use.piece, memory());
+    const Replica& own = replica(*use.piece);
+    if (writes(use.mode)) {
+      coherence_.follow_all(device_, stream_, own);
+    } else {
+      coherence_.follow(device_, stream_, own.ready);
+    }
+  }
+  for (const Use& use : footprint.uses.first(footprint.declared)) {
+    if (use.piece != nullptr) {
+      buffers_.push_back(Coherence::buffer_in(*use.piece, memory()));
+      continue;
+    }
+    const Region& region = footprint.regions[use.region - 1];
+    buffers_.push_back(region.buffer_at(blocks_[use.region - 1].data));
+    if (region.store != nullptr && reads(region.mode)) gather(region, buffers_.back());
+  }
+
+  on_timed_ = std::move(on_timed);
+  if (on_timed_) streams().start_timer(stream_);
+  if (!copies_.empty()) streams().device().copy(stream_, Direction::within_device, copies_);
+  return true;
+}
+
+void DeviceStaging::gather(const Region& region, const Buffer& buffer) {
+  const std::size_t element = region.element_bytes();
+  for_each_patch(region, [&](const Patch& patch) {
+    const Strided to = rows_at(buffer, patch.place, element);
+    const Index3 size = patch.source.size;
+    if (patch.piece == nullptr) {
+      streams().device().fill(stream_, copy_of(to, {}, size, element), region.store->outside());
+      return;
+    }
+    Piece& piece = *patch.piece;
+    if (Coherence::valid_in(piece, memory())) {
+      pin(piece);
+      coherence_.follow(device_, stream_, replica(piece).ready);
+      const Strided from =
+          rows_at(Coherence::buffer_in(piece, memory()), patch.source.origin, element);
+      copies_.push_back(copy_of(to, from, size, element));
+    } else if (piece.residence.load(std::memory_order_relaxed) == Residence::untouched) {
+      const std::byte zero{};
+      streams().device().fill(stream_, copy_of(to, {}, size, element), {&zero, 1});
+    } else {
+      coherence_.fetch(piece, 0);
+      coherence_.follow(device_, stream_,
+                        coherence_.transfer(piece, patch.source, 0, memory(), to));
+    }
+  });
+}
+
+void DeviceStaging::scatter(const Region& region, const Buffer& buffer) {
+  const std::size_t element = region.element_bytes();
+  copies_.clear();
+  for_each_patch(region, [&](const Patch& patch) {
+    const Buffer tile = Coherence::buffer_in(*patch.piece, memory());
+    copies_.push_back(copy_of(rows_at(tile, patch.source.origin, element),
+                              rows_at(buffer, patch.place, element), patch.source.size, element));
+  });
+  if (!copies_.empty()) streams().device().copy(stream_, Direction::within_device, copies_);
+}
+
+void DeviceStaging::launch(const std::function<void(void* context)>& task) {
+  streams().device().launch(stream_, task);
+}
+
+void DeviceStaging::commit() {
+  const std::lock_guard lock(coherence_.mutex_);
+  for (std::size_t i = 0; i < footprint_.declared; ++i) {
+    const Use& use = footprint_.uses[i];
+    if (use.piece != nullptr) continue;
+    const Region& region = footprint_.regions[use.region - 1];
+    if (region.store != nullptr && writes(region.mode)) scatter(region, buffers_[i]);
+  }
+  end_ = streams().mark(stream_, std::move(on_timed_));
+
+  for (Piece* piece : pinned_) Coherence::add_reader(replica(*piece), *end_);
+  for (const Use& use : footprint_.uses) {
+    if (use.piece == nullptr || !writes(use.mode)) continue;
+    Coherence::make_sole(*use.piece->replicas, memory());
+    replica(*use.piece).ready = *end_;
+    replica(*use.piece).readers.clear();
+    use.piece->residence.store(Residence::replicated, std::memory_order_release);
+    if (use.piece->store->attached()) coherence_.lent_.insert(use.piece);
+  }
+  unpin();
+}
+
+bool DeviceStaging::finished() const {
+  const std::lock_guard lock(coherence_.mutex_);
+  if (!end_ || streams().reached(*end_)) return true;
+  streams().require_alive();
+  return false;
+}
+
+void DeviceStaging::poll(Coherence& coherence, int device) {
+  const std::lock_guard lock(coherence.mutex_);
+  coherence.devices_[device].poll();
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,28 @@
+// Gives a task on the host its buffers. A region is seen in place where that is possible, and is
+// otherwise gathered into a copy, which is scattered back if the task writes it.
+#pragma once
+
+#include <vector>
+
+#include "coherence.hpp"
+#include "region.hpp"
+
+namespace tessera::detail {
+
+/// Keeps its memory from one task to the next.
+class HostStaging {
+ public:
+  /// Returns a buffer for each declared use. `coherence` is null on a machine with one memory.
+  const Buffer* stage(const Footprint& footprint, Coherence* coherence);
+  /// Writes back the copies that the task wrote.
+  void unstage(const Footprint& footprint) noexcept;
+
+ private:
+  void gather(const Region& region, const Buffer& buffer, Coherence* coherence);
+
+  std::vector<Buffer> buffers_;
+  HostMemory memory_;
+  std::vector<Mark> marks_;
+};
+
+}  // namespace tessera::detail

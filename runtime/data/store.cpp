@@ -1,0 +1,223 @@
+#include "store.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <tessera/error.hpp>
+#include <tessera/system.hpp>
+
+#include "coherence.hpp"
+#include "layout.hpp"
+
+namespace tessera::detail {
+namespace {
+
+// Asking the system for the memory limit costs more than making a small store.
+constexpr std::size_t least_checked_bytes = std::size_t{16} << 20U;
+
+std::string coordinates(Index3 position, int dimensions) {
+  if (dimensions == 1) return fmt::format("({})", position.x);
+  if (dimensions == 2) return fmt::format("({}, {})", position.x, position.y);
+  return fmt::format("({}, {}, {})", position.x, position.y, position.z);
+}
+
+void require_store(const Store* store) {
+  if (store == nullptr) throw Error("this handle is empty: get one from the Runtime first");
+}
+
+}  // namespace
+
+Store::Store(const Provenance& provenance, const Layout& layout, const void* outside, bool attached)
+    : provenance_(provenance),
+      layout_(layout),
+      attached_(attached),
+      has_elements_(layout.tiles.volume() != 0) {
+  if (outside != nullptr) {
+    const auto* bytes = static_cast<const std::byte*>(outside);
+    outside_.assign(bytes, bytes + layout.element_bytes);
+  }
+}
+
+Store::Store(const Provenance& provenance, const Layout& layout, const Lifecycle& lifecycle,
+             const void* outside)
+    : Store(provenance, layout, outside, false) {
+  const std::size_t bytes = host_bytes();
+  if (bytes <= small_.size() && layout.alignment <= alignof(Piece)) {
+    small_.fill({});
+    elements_ = small_.data();
+  } else {
+    // A grid may be far larger than memory, as long as most of its tiles stay untouched.
+    const bool large = bytes >= least_checked_bytes;
+    if (large && !is_grid(layout)) {
+      require_memory(static_cast<double>(bytes), fmt::format("a {}", layout.what));
+    }
+    const bool sparse = large && bytes > memory_limit() / 2 && is_grid(layout);
+    memory_ = HostMemory(bytes, layout.alignment,
+                         sparse ? HostMemory::Density::sparse : HostMemory::Density::dense);
+    elements_ = memory_.data();
+  }
+  make_table(lifecycle.construct == nullptr ? Residence::untouched : Residence::host);
+  if (lifecycle.construct != nullptr)
+    lifecycle.construct(elements_, extent(layout), lifecycle.source);
+  destroy_ = lifecycle.destroy;
+}
+
+Store::Store(const Provenance& provenance, const Layout& layout, const void* elements,
+             const void* outside)
+    : Store(provenance, layout, outside, true) {
+  // The types of the handles keep tasks from writing to const elements.
+  elements_ = static_cast<std::byte*>(const_cast<void*>(elements));
+  make_table(Residence::host);
+}
+
+Store::~Store() {
+  if (Coherence* keeper = coherence.load(std::memory_order_acquire)) keeper->forget(*this);
+  if (destroy_ != nullptr) destroy_(elements_, extent(layout_));
+}
+
+void Store::make_table(Residence residence) {
+  first_residence_ = residence;
+  const auto tiles = static_cast<std::size_t>(layout_.tiles.volume());
+  if (tiles == 1) {
+    set_up(first_, {});
+  } else if (tiles > 1) {
+    table_ = HostMemory(tiles * sizeof(Piece*), alignof(Piece*), HostMemory::Density::sparse);
+  }
+}
+
+void Store::set_up(Piece& piece, Index3 index) {
+  piece.host = host_buffer(tile_box(index));
+  piece.store = this;
+  piece.number =
+      static_cast<std::uint64_t>(index.x + layout_.tiles.x * (index.y + layout_.tiles.y * index.z));
+  piece.residence.store(first_residence_, std::memory_order_relaxed);
+  if (provenance_.creator == 0 && !ended()) {
+    piece.pass.store(provenance_.runtime, std::memory_order_relaxed);
+  }
+}
+
+std::size_t Store::host_bytes() const { return extent(layout_) * layout_.element_bytes; }
+
+Buffer Store::host_buffer(const Box& box) const {
+  const Index row = layout_.row_stride;
+  const Index plane = row * layout_.size.y;
+  const Index offset = box.origin.x + box.origin.y * row + box.origin.z * plane;
+  return {elements_ + offset * static_cast<Index>(layout_.element_bytes), box, row, plane, {}};
+}
+
+Box Store::tile_box(Index3 index) const {
+  Box box;
+  for (int axis = 0; axis < 3; ++axis) {
+    box.origin[axis] = index[axis] * layout_.tile[axis];
+    box.size[axis] = std::min(layout_.tile[axis], layout_.size[axis] - box.origin[axis]);
+  }
+  return box;
+}
+
+Index3 Store::tile_index(const Piece& piece) const {
+  const auto number = static_cast<Index>(piece.number);
+  const Index3 tiles = layout_.tiles;
+  return {number % tiles.x, number / tiles.x % tiles.y, number / tiles.x / tiles.y};
+}
+
+Piece& Store::piece(Index3 index) {
+  if (table_.data() == nullptr) return first_;
+  const Index number = index.x + layout_.tiles.x * (index.y + layout_.tiles.y * index.z);
+  const std::atomic_ref<Piece*> entry(reinterpret_cast<Piece**>(table_.data())[number]);
+  if (Piece* known = entry.load(std::memory_order_acquire)) return *known;
+
+  const std::lock_guard lock(pieces_lock_);
+  if (Piece* known = entry.load(std::memory_order_relaxed)) return *known;
+  Piece& made = *pieces_.emplace_back(std::make_unique<Piece>());
+  set_up(made, index);
+  entry.store(&made, std::memory_order_release);
+  return made;
+}
+
+std::vector<Piece*> Store::pieces() {
+  if (Piece* only = only_piece()) return {only};
+  const std::lock_guard lock(pieces_lock_);
+  std::vector<Piece*> all;
+  all.reserve(pieces_.size());
+  for (const auto& piece : pieces_) all.push_back(piece.get());
+  return all;
+}
+
+std::string Store::describe() const {
+  if (!name_.empty()) return fmt::format("{} '{}'", layout_.what, name_);
+  if (provenance_.creator != 0) return fmt::format("a {} that a task made", layout_.what);
+  return fmt::format("{} #{}", layout_.what, provenance_.id);
+}
+
+std::string Store::describe(const Piece& piece) const {
+  if (layout_.dimensions == 0) return describe();
+  return fmt::format("tile {} of {}", coordinates(tile_index(piece), layout_.dimensions),
+                     describe());
+}
+
+void Store::set_name(std::string_view name) {
+  name_ = name;
+  traced.store(false, std::memory_order_relaxed);
+}
+
+void Store::end() {
+  const std::lock_guard lock(pieces_lock_);
+  ended_.store(true, std::memory_order_release);
+  first_.pass.store(0, std::memory_order_relaxed);
+  for (const auto& piece : pieces_) piece->pass.store(0, std::memory_order_relaxed);
+}
+
+// What handles ask of their store.
+
+void retain(Store& store) noexcept { store.references.fetch_add(1, std::memory_order_relaxed); }
+
+const Layout& layout_of(const Store* store) {
+  require_store(store);
+  return store->layout();
+}
+
+void set_name(Store* store, std::string_view name) {
+  require_store(store);
+  store->set_name(name);
+}
+
+Box tile_box(const Store* store, Index3 index) {
+  const Layout& layout = layout_of(store);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (index[axis] < 0 || index[axis] >= layout.tiles[axis]) {
+      const int shown = std::max(layout.dimensions, axis + 1);
+      throw Error(fmt::format("{} has no tile {}: its tiles number {}, and count from 0",
+                              store->describe(), coordinates(index, shown),
+                              coordinates(layout.tiles, shown)));
+    }
+  }
+  return store->tile_box(index);
+}
+
+Piece* piece_of(Store* store, const Block& block) {
+  constexpr Index deepest_halo = Index{1} << 20U;
+  const Layout& layout = layout_of(store);
+  const Box& box = block.box;
+  Index3 index;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (box.origin[axis] < 0 || box.size[axis] < 0 ||
+        box.size[axis] > layout.size[axis] - box.origin[axis]) {
+      const int shown = std::max(layout.dimensions, axis + 1);
+      throw Error(fmt::format("a block at {} of size {} does not lie within {} of size {}",
+                              coordinates(box.origin, shown), coordinates(box.size, shown),
+                              store->describe(), coordinates(layout.size, shown)));
+    }
+    if (block.halo[axis] < 0 || block.halo[axis] > deepest_halo) {
+      throw Error(fmt::format("a halo of {} cannot be {} deep: the depth is from 0 to {}",
+                              store->describe(), block.halo[axis], deepest_halo));
+    }
+    if (box.origin[axis] != 0) index[axis] = box.origin[axis] / layout.tile[axis];
+  }
+  const bool is_tile =
+      block.halo == Index3{} && box.size.volume() != 0 && box == store->tile_box(index);
+  return is_tile ? &store->piece(index) : nullptr;
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,143 @@
+// Stores and their pieces: what a handle points to.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <tessera/detail/storage.hpp>
+#include <tessera/spin_lock.hpp>
+#include <vector>
+
+#include "host_memory.hpp"
+
+namespace tessera::detail {
+
+class Coherence;
+struct EngineLink;
+struct Failure;
+struct Node;
+struct Replicas;
+
+/// A task in a scope's graph. The node may have been reused since; the sequence tells.
+struct NodeRef {
+  Node* node = nullptr;
+  std::uint64_t sequence = 0;
+};
+
+/// The latest tasks of one scope to use a piece. See dependencies.hpp.
+struct History {
+  NodeRef writer;
+  std::vector<NodeRef> group;  ///< Readers since the writer, or else commuting writers.
+  bool commuting = false;
+};
+
+enum class Residence : std::uint8_t {
+  untouched,   ///< Still all zeros, so a device need not fetch it.
+  host,        ///< No device has a replica.
+  replicated,  ///< `Coherence` knows where it is.
+};
+
+/// The unit of dependence and of coherence. Its parts are grouped by who touches them, so that
+/// submitting, linking and running tasks do not take cache lines from each other.
+struct alignas(64) Piece {
+  Buffer host;  ///< First, because `Call::buffer` relies on it.
+  Store* store = nullptr;
+  /// The id of the runtime while the program may use the piece with no further check, else 0.
+  std::atomic<std::uint64_t> pass{0};
+  std::atomic<Residence> residence{Residence::host};
+  std::uint64_t number = 0;  ///< Among the tiles of its store, x fastest.
+
+  alignas(64) History history;  ///< In the program's scope. Guarded by that scope's lock.
+  /// Set while the contents are invalid. Ordered like the contents, by the tasks' dependencies.
+  std::shared_ptr<Failure> failure;
+  Replicas* replicas = nullptr;  ///< Guarded by the lock of `Coherence`.
+
+  [[nodiscard]] std::size_t bytes() const;
+};
+
+/// Who made a store.
+struct Provenance {
+  std::uint64_t runtime = 0;
+  std::uint64_t id = 0;
+  std::uint64_t creator = 0;  ///< The serial number of a task, or 0 for the program.
+};
+
+class Store {
+ public:
+  /// Memory of its own. `layout` is complete.
+  Store(const Provenance& provenance, const Layout& layout, const Lifecycle& lifecycle,
+        const void* outside);
+  /// The program's memory.
+  Store(const Provenance& provenance, const Layout& layout, const void* elements,
+        const void* outside);
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  ~Store();
+
+  [[nodiscard]] const Provenance& provenance() const { return provenance_; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] bool attached() const { return attached_; }
+  [[nodiscard]] std::byte* host_data() const { return elements_; }
+  [[nodiscard]] std::size_t host_bytes() const;
+  /// The element beyond a grid's fixed boundaries.
+  [[nodiscard]] std::span<const std::byte> outside() const { return outside_; }
+  /// A box of the store, where it lies in host memory.
+  [[nodiscard]] Buffer host_buffer(const Box& box) const;
+  [[nodiscard]] Box tile_box(Index3 index) const;
+  [[nodiscard]] Index3 tile_index(const Piece& piece) const;
+
+  /// Makes the piece if nobody has named it yet. Any thread.
+  Piece& piece(Index3 index);
+  /// The piece, if the store has exactly one.
+  Piece* only_piece() { return table_.data() == nullptr && has_elements_ ? &first_ : nullptr; }
+  /// The pieces that have been named.
+  std::vector<Piece*> pieces();
+
+  /// "vector 'x'" or "matrix #3", for messages.
+  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] std::string describe(const Piece& piece) const;
+  [[nodiscard]] const std::string& name() const { return name_; }
+  void set_name(std::string_view name);
+
+  /// Ends a loan: from now on, using the store is an error.
+  void end();
+  [[nodiscard]] bool ended() const { return ended_.load(std::memory_order_acquire); }
+
+  std::atomic<std::size_t> references{1};
+  std::shared_ptr<EngineLink> link;            ///< Set if the program made the store.
+  std::atomic<Coherence*> coherence{nullptr};  ///< Set while a device may hold some of it.
+  std::atomic<bool> traced{false};             ///< The trace has its description.
+  Target stands_for;  ///< In a reduction's private copy: the data that it will be folded into.
+
+ private:
+  Store(const Provenance& provenance, const Layout& layout, const void* outside, bool attached);
+  void make_table(Residence residence);
+  void set_up(Piece& piece, Index3 index);
+
+  Piece first_;  // The only piece of a store that has one.
+  // A small value lives here, on a line of its own, which saves an allocation.
+  alignas(64) std::array<std::byte, 64> small_;
+  Provenance provenance_;
+  Layout layout_;
+  bool attached_;
+  bool has_elements_;
+  Residence first_residence_ = Residence::host;
+  std::atomic<bool> ended_{false};
+  std::byte* elements_ = nullptr;
+  HostMemory memory_;
+  void (*destroy_)(void*, std::size_t) = nullptr;
+  std::vector<std::byte> outside_;
+  std::string name_;
+
+  HostMemory table_;  // With several tiles: a pointer for each, null until the tile is named.
+  SpinLock pieces_lock_;
+  std::vector<std::unique_ptr<Piece>> pieces_;  // Guarded by pieces_lock_.
+};
+
+inline std::size_t Piece::bytes() const {
+  return static_cast<std::size_t>(host.box.size.volume()) * store->layout().element_bytes;
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,44 @@
+// Ready tasks, most urgent first and otherwise in the order of their arrival.
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+
+namespace tessera::policies {
+
+template <class Item>
+class ReadyQueue {
+ public:
+  [[nodiscard]] bool empty() const { return levels_.empty(); }
+
+  void push(const Item& item, int priority) { levels_[priority].push_back(item); }
+
+  /// The first item, and its priority. The queue is not empty.
+  [[nodiscard]] const Item& top() const { return levels_.begin()->second.front(); }
+  [[nodiscard]] int top_priority() const { return levels_.begin()->first; }
+
+  /// Takes the first item that is `wanted`.
+  std::optional<Item> pop(auto wanted) {
+    for (auto level = levels_.begin(); level != levels_.end(); ++level) {
+      std::deque<Item>& items = level->second;
+      const auto found = std::ranges::find_if(items, wanted);
+      if (found == items.end()) continue;
+      const Item item = *found;
+      items.erase(found);
+      if (items.empty()) levels_.erase(level);
+      return item;
+    }
+    return std::nullopt;
+  }
+  std::optional<Item> pop() {
+    return pop([](const Item&) { return true; });
+  }
+
+ private:
+  std::map<int, std::deque<Item>, std::greater<>> levels_;  // None is empty.
+};
+
+}  // namespace tessera::policies

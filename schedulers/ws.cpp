@@ -1,0 +1,160 @@
+// Work stealing (Blumofe and Leiserson, "Scheduling multithreaded computations by work stealing",
+// JACM 1999). A task goes to the worker that released it, whose cache has its input. A worker with
+// nothing to do steals from the nearest that has something.
+//
+// Queues are first in, first out: the runtime already runs one released task at once, and what has
+// waited longest is what holds the most back. Tasks with a priority, and those that only some
+// workers can run, wait in queues that all share, so that no worker passes over them.
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <tessera/spin_lock.hpp>
+
+#include "planning/ownership.hpp"
+#include "planning/ready_queue.hpp"
+#include "policies.hpp"
+
+namespace tessera::policies {
+namespace {
+
+/// One worker's tasks. Any worker pushes and pops.
+class alignas(64) LocalQueue {
+ public:
+  void push(Task task) {
+    const std::lock_guard lock(lock_);
+    tasks_.push_back(task);
+    empty_.store(false, std::memory_order_relaxed);
+  }
+
+  std::optional<Task> pop() {
+    if (empty_.load(std::memory_order_relaxed)) return std::nullopt;
+    const std::lock_guard lock(lock_);
+    if (tasks_.empty()) return std::nullopt;
+    const Task task = tasks_.front();
+    tasks_.pop_front();
+    if (tasks_.empty()) empty_.store(true, std::memory_order_relaxed);
+    return task;
+  }
+
+ private:
+  // The runtime orders a push before the look of a worker that it wakes, so relaxed is enough.
+  std::atomic<bool> empty_{true};
+  SpinLock lock_;
+  std::deque<Task> tasks_;
+};
+
+class alignas(64) SharedQueue {
+ public:
+  /// The priority of its first task, or `none`.
+  [[nodiscard]] long long top() const { return top_.load(std::memory_order_relaxed); }
+  static constexpr long long none = -(1LL << 40);
+
+  void push(Task task) {
+    const int priority = task.priority();
+    const std::lock_guard lock(lock_);
+    tasks_.push(task, priority);
+    top_.store(tasks_.top_priority(), std::memory_order_relaxed);
+  }
+
+  std::optional<Task> pop(Worker worker) {
+    if (top() == none) return std::nullopt;
+    const std::lock_guard lock(lock_);
+    const std::optional<Task> task = tasks_.pop([&](Task task) { return worker.can_run(task); });
+    top_.store(tasks_.empty() ? none : tasks_.top_priority(), std::memory_order_relaxed);
+    return task;
+  }
+
+ private:
+  std::atomic<long long> top_{none};
+  SpinLock lock_;
+  ReadyQueue<Task> tasks_;
+};
+
+class WorkStealing : public Scheduler {
+ public:
+  [[nodiscard]] Traits traits() const override {
+    return {.concurrent = true, .greedy = true, .run_at_once = true};
+  }
+
+  void start(const Setup& setup) override {
+    workers_ = setup.machine.workers;
+    cpus_ = setup.machine.count(cpu);
+    local_ = std::vector<LocalQueue>(cpus_);
+    exclusive_ = std::vector<SharedQueue>(workers_.size());
+    victims_.resize(cpus_);
+    for (int thief = 0; thief < cpus_; ++thief) {
+      // Starting after itself keeps thieves at one distance from all trying the same victim.
+      for (int step = 1; step < cpus_; ++step) victims_[thief].push_back((thief + step) % cpus_);
+      std::ranges::stable_sort(victims_[thief], {}, [&](int victim) {
+        return workers_[thief].distance(workers_[victim]);
+      });
+    }
+  }
+
+  void push(Task task) override {
+    if (task.for_any_cpu()) {
+      if (task.priority() != 0) return shared_.push(task);
+      return local_[home_of(task)].push(task);
+    }
+    const auto runs = [&](Worker worker) { return worker.can_run(task); };
+    const auto first = std::ranges::find_if(workers_, runs);
+    const bool only_one = std::none_of(first + 1, workers_.end(), runs);
+    (only_one ? exclusive_[first->index()] : shared_).push(task);
+  }
+
+  std::optional<Task> pop(Worker worker) override {
+    const int index = worker.index();
+    SharedQueue& own = exclusive_[index];
+    if (own.top() >= 0 || shared_.top() >= 0) {
+      if (const auto task = pop_shared(own, worker)) return task;
+    }
+    if (index < cpus_) {
+      if (const auto task = local_[index].pop()) return task;
+      for (const int victim : victims_[index]) {
+        if (const auto task = local_[victim].pop()) return task;
+      }
+    }
+    return pop_shared(own, worker);
+  }
+
+ private:
+  /// A task that the program released goes where its tile was before, and first touched its pages.
+  [[nodiscard]] int home_of(Task task) const {
+    if (const auto worker = task.released_by(); worker && worker->index() < cpus_)
+      return worker->index();
+    if (const auto tile = task.tile()) return block_owner(*tile, cpus_);
+    return static_cast<int>(task.data_id().value_or(task.sequence()) %
+                            static_cast<unsigned>(cpus_));
+  }
+
+  std::optional<Task> pop_shared(SharedQueue& own, Worker worker) {
+    SharedQueue& first = own.top() >= shared_.top() ? own : shared_;
+    if (const auto task = first.pop(worker)) return task;
+    return (&first == &own ? shared_ : own).pop(worker);
+  }
+
+  std::vector<Worker> workers_;
+  int cpus_ = 0;
+  std::vector<LocalQueue> local_;
+  std::vector<SharedQueue> exclusive_;  // Tasks that only one worker can run.
+  SharedQueue shared_;
+  std::vector<std::vector<int>> victims_;  // For each CPU worker, nearest first.
+};
+
+/// Stealing is cheap and keeps caches warm, but cannot weigh a device against a core. HEFT can.
+class Automatic final : public WorkStealing {
+ public:
+  [[nodiscard]] Traits traits() const override {
+    Traits traits = WorkStealing::traits();
+    traits.device_policy = "heft";
+    return traits;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_ws() { return std::make_unique<WorkStealing>(); }
+std::unique_ptr<Scheduler> make_auto() { return std::make_unique<Automatic>(); }
+
+}  // namespace tessera::policies
