@@ -19,9 +19,14 @@ std::pair<std::int32_t, std::int32_t> folded(const Entry& entry) {
   return std::minmax(entry.row, entry.col);
 }
 
-/// An entry comes just before its mirror image, and repeats are together, in the file's order.
-bool comes_before(const Entry& a, const Entry& b) {
-  return std::tuple(folded(a), a.col, a.line) < std::tuple(folded(b), b.col, b.line);
+/// Puts an entry just before its mirror image, and repeats together in the file's order. Files have
+/// long runs that are in order already, on which a merge sort is quick.
+void sort_by_position(std::vector<Entry>& entries) {
+  const auto key = [](const Entry& entry) {
+    const auto [col, row] = folded(entry);
+    return (std::int64_t{col} << 32) + 2 * std::int64_t{row} + (entry.row < entry.col ? 1 : 0);
+  };
+  if (!std::ranges::is_sorted(entries, {}, key)) std::ranges::stable_sort(entries, {}, key);
 }
 
 std::string describe(const Entry& entry) {
@@ -77,7 +82,7 @@ std::vector<Entry> read_symmetric(Reader& reader) {
     reader.fail(header.banner_line, "the matrix is not symmetric: it is skew-symmetric");
   }
   std::vector<Entry> entries = reader.entries();
-  if (!std::ranges::is_sorted(entries, comes_before)) std::ranges::sort(entries, comes_before);
+  sort_by_position(entries);
   refuse_repeats(reader, entries);
   refuse_asymmetry(reader, entries);
 
