@@ -1,0 +1,2 @@
+tessera_add_app_test(mtx_test mtx_test.cpp LIBRARIES tessera_io_mtx)
+tessera_add_app_test(cholesky_test factorise_test.cpp command_test.cpp LIBRARIES tessera_app_cholesky)
