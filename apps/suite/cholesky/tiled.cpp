@@ -14,13 +14,23 @@
 namespace tessera::apps::cholesky {
 namespace {
 
-/// On cores, one gemm updates a strip of up to this many tiles, and packs their common factor once.
-/// Taller strips gain little more, and leave fewer tasks to share out.
-constexpr Index most_tiles_in_strip = 8;
+/// On cores, one task updates a block of several tiles, because OpenBLAS then repacks their factors
+/// less often. Larger blocks than this gain little more.
+constexpr Index most_tiles_in_block = 16;
+constexpr Index tallest_block = 8;
+/// Blocks shrink with what is left of the matrix, so that a step keeps at least about this many
+/// tasks. More would suit machines with many dozens of cores, and cost the others a few percent.
+constexpr Index tasks_per_step = 20;
 
 /// How many steps are submitted beyond the one whose result the program waits for. More hide the
 /// program's wake-up and a column's copy from the GPU; fewer notice a bad pivot sooner.
 constexpr Index steps_ahead = 4;
+
+/// Rows or columns of tiles. `end` is excluded, and may lie beyond the matrix.
+struct Span {
+  Index first;
+  Index end;
+};
 
 bool has_gpu(const Machine& machine) { return machine.count(cuda) > 0; }
 
@@ -31,8 +41,8 @@ class Factorisation {
         runtime_(runtime),
         order_(state.order()),
         tile_(choose_tile(state, runtime.machine())),
-        // A device keeps each tile apart, and would have to gather a strip.
-        tallest_strip_(has_gpu(runtime.machine()) ? 1 : most_tiles_in_strip),
+        // A device keeps each tile apart, and would have to gather a block.
+        largest_block_(has_gpu(runtime.machine()) ? 1 : most_tiles_in_block),
         a_(runtime.attach_matrix(
             state.matrix.elements(),
             {.rows = order_, .cols = order_, .tile = tile_, .ld = state.matrix.view().ld()})),
@@ -58,16 +68,27 @@ class Factorisation {
       runtime_.submit(dense::trsm, read(a_.tile(k, k)), write(a_.tile(i, k)),
                       urgency(k, k, i == k + 1));
     }
-    for (Index j = k + 1; j < tiles_; ++j) {
-      runtime_.submit(dense::syrk, read(a_.tile(j, k)), write(a_.tile(j, j)), urgency(j, k, true));
-      // Strips are short in the columns that are needed soon. Their heights are powers of two and
-      // they end at multiples of that, so a strip depends on just one of the step before.
-      const auto height = static_cast<Index>(
-          std::bit_floor(static_cast<std::size_t>(std::min(j - k, tallest_strip_))));
-      for (Index i = j + 1, end = 0; i < tiles_; i = end) {
-        end = (i / height + 1) * height;
-        runtime_.submit(dense::gemm, read(strip(i, end, k)), read(a_.tile(j, k)),
-                        write(strip(i, end, j)), urgency(j, k, false));
+    submit_updates(k);
+  }
+
+  /// The sides of a block are powers of two and it ends at multiples of them, so it depends on just
+  /// one block of the step before.
+  void submit_updates(Index k) {
+    const Index tiles_left = (tiles_ - k) * (tiles_ - k) / 2;
+    const auto area = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(
+        std::clamp<Index>(tiles_left / tasks_per_step, 1, largest_block_))));
+    for (Index j = k + 1, width = 0; j < tiles_; j += width) {
+      // The next step waits for column k + 1, so that one goes alone.
+      width = area >= tallest_block && j > k + 1 && j % 2 == 0 ? 2 : 1;
+      const Index height = std::min(area / width, tallest_block);
+      const Span cols{j, j + width};
+      const MatrixBlock<double> factor = block(cols, {k, k + 1});
+      runtime_.submit(dense::syrk, read(factor), write(block(cols, cols)), urgency(j, k, true));
+      for (Index i = cols.end; i < tiles_;) {
+        const Span rows{i, (i / height + 1) * height};
+        runtime_.submit(dense::gemm, read(block(rows, {k, k + 1})), read(factor),
+                        write(block(rows, cols)), urgency(j, k, false));
+        i = rows.end;
       }
     }
   }
@@ -80,17 +101,18 @@ class Factorisation {
     return priority(static_cast<int>(2 * chain + (leads_to_potrf ? 1 : 0)));
   }
 
-  /// The tiles of a column from row `first` up to `end`, or to the bottom.
-  [[nodiscard]] MatrixBlock<double> strip(Index first, Index end, Index col) const {
-    return a_.block(first * tile_, col * tile_, std::min(end * tile_, order_) - first * tile_,
-                    std::min(tile_, order_ - col * tile_));
+  [[nodiscard]] MatrixBlock<double> block(Span rows, Span cols) const {
+    const auto length = [&](Span span) {
+      return std::min(span.end * tile_, order_) - span.first * tile_;
+    };
+    return a_.block(rows.first * tile_, cols.first * tile_, length(rows), length(cols));
   }
 
   /// Waits for a finished column of L and checks its pivots. That also brings it back from a GPU
   /// while later steps run, so that little is left to copy at the end.
   void collect_column(Index k) {
     if (const int info = runtime_.get(infos_[k]); info != 0) give_up(k * tile_ + info - 1);
-    auto column = runtime_.acquire(read(strip(k, tiles_, k)));
+    auto column = runtime_.acquire(read(block({k, tiles_}, {k, k + 1})));
     // OpenBLAS takes a NaN for a good pivot.
     for (Index j = 0; j < column->cols(); ++j) {
       if (is_positive((*column)(j, j))) continue;
@@ -113,7 +135,7 @@ class Factorisation {
   Runtime& runtime_;
   Index order_;
   Index tile_;
-  Index tallest_strip_;
+  Index largest_block_;  // In tiles.
   Attached<Matrix<double>> a_;
   Index tiles_;
   std::vector<Value<int>> infos_;  // What each step's potrf reported.
