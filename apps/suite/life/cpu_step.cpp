@@ -1,6 +1,8 @@
 // A task on a CPU worker: cuts its tile into strips, and finds what changed.
 #include <cstring>
+#include <functional>
 #include <life/cpu_strip.hpp>
+#include <numeric>
 
 namespace tessera::apps::life {
 namespace {
@@ -34,8 +36,31 @@ void step_part(const Step& step, const GridView<const Word>& before, const GridV
   }
 }
 
+/// The part of the tile, in words and rows, that life can reach during the step.
+Rect within_reach(const Step& step, const GridView<const Word>& before) {
+  const auto is_dead = [&](Index y) {
+    return std::reduce(before.row(y) - 1, before.row(y) + before.width() + 1, Word{0},
+                       std::bit_or{}) == 0;
+  };
+  Index top = -step.generations;
+  Index bottom = before.height() + step.generations;
+  while (top < bottom && is_dead(top)) ++top;
+  while (top < bottom && is_dead(bottom - 1)) --bottom;
+  return {0, std::max<Index>(top - step.generations, 0), before.width(),
+          std::min(bottom + step.generations, before.height())};
+}
+
+void clear_rows(const GridView<Word>& tile, Index top, Index bottom) {
+  if (tile.row_stride() == tile.width()) {
+    std::fill(tile.row(top), tile.row(bottom), 0);
+  } else {
+    for (Index y = top; y < bottom; ++y) std::fill_n(tile.row(y), tile.width(), 0);
+  }
+}
+
 /// Searches inwards from each side, so that a busy tile costs only a few comparisons.
-Report survey(const GridView<const Word>& before, const GridView<Word>& after, Word last_bits) {
+Report survey(const GridView<const Word>& before, const GridView<Word>& after, const Rect& reach,
+              Word last_bits) {
   const Index last = after.width() - 1;
   const auto changed = [&](Index x, Index y) {
     return ((before(x, y) ^ after(x, y)) & (x == last ? last_bits : ~Word{0})) != 0;
@@ -43,7 +68,7 @@ Report survey(const GridView<const Word>& before, const GridView<Word>& after, W
   const auto row_changed = [&](Index y) {
     return changed(last, y) || !std::equal(after.row(y), after.row(y) + last, before.row(y));
   };
-  Rect change{0, 0, after.width(), after.height()};
+  Rect change = reach;
   const auto column_changed = [&](Index x) {
     for (Index y = change.top; y < change.bottom; ++y) {
       if (changed(x, y)) return true;
@@ -61,7 +86,7 @@ Report survey(const GridView<const Word>& before, const GridView<Word>& after, W
     report.note_change(change.right - 1, change.bottom - 1, after);
   }
   Word any = 0;
-  for (Index y = 0; y < after.height() && any == 0; ++y) {
+  for (Index y = reach.top; y < reach.bottom && any == 0; ++y) {
     for (Index x = 0; x <= last; ++x) any |= after(x, y);
   }
   report.alive = any != 0 ? 1 : 0;
@@ -71,10 +96,13 @@ Report survey(const GridView<const Word>& before, const GridView<Word>& after, W
 }  // namespace
 
 void cpu_step(const Step& step, GridView<const Word> before, GridView<Word> after, Report& report) {
-  for (Index top = 0; top < after.height(); top += Strip::most_result_rows) {
+  const Rect reach = within_reach(step, before);
+  clear_rows(after, 0, reach.top);
+  clear_rows(after, reach.bottom, after.height());
+  for (Index top = reach.top; top < reach.bottom; top += Strip::most_result_rows) {
     for (Index left = 0; left < after.width(); left += Strip::result_words) {
       const Rect part{left, top, std::min(left + Strip::result_words, after.width()),
-                      std::min(top + Strip::most_result_rows, after.height())};
+                      std::min(top + Strip::most_result_rows, reach.bottom)};
       if (part.width() == Strip::result_words) {
         step_part(step, before, after, part, std::integral_constant<Index, Strip::result_words>{});
       } else {
@@ -85,9 +113,9 @@ void cpu_step(const Step& step, GridView<const Word> before, GridView<Word> afte
   const Index last = after.width() - 1;
   const Word last_bits = bits_between(last, 0, step.width);
   if (last_bits != ~Word{0}) {
-    for (Index y = 0; y < after.height(); ++y) after(last, y) &= last_bits;
+    for (Index y = reach.top; y < reach.bottom; ++y) after(last, y) &= last_bits;
   }
-  report = survey(before, after, last_bits);
+  report = survey(before, after, reach, last_bits);
 }
 
 void cpu_stitch(const Patch& patch, GridView<const Word> source, GridView<Word> window) {

@@ -73,14 +73,11 @@ class Evolution {
   }
 
  private:
-  struct Task {
-    Tile* tile;
-    Value<Report> report;
-  };
   struct Pass {
     Index number;
     int generations;
-    std::vector<Task> tasks{};
+    std::vector<Tile*> tiles{};
+    std::vector<Value<Report>> reports{};  // One for each tile.
   };
 
   void submit_pass(int generations) {
@@ -90,15 +87,14 @@ class Evolution {
       const Rect reach{change.left - margin_, change.top - margin_, change.right + margin_,
                        change.bottom + margin_};
       tiles_.for_each_in(reach, [&](Tile& tile) {
-        if (std::exchange(tile.last_pass, pass.number) != pass.number) {
-          pass.tasks.push_back({&tile, spare_report()});
-        }
+        if (std::exchange(tile.last_pass, pass.number) != pass.number) pass.tiles.push_back(&tile);
       });
     }
     // Every pass goes in the same order, so that it can start before the last has ended.
-    std::ranges::sort(pass.tasks, {}, [](const Task& task) { return task.tile->index; });
-    for (const Task& task : pass.tasks) {
-      tiles_.submit_step(*task.tile, pass.number, generations, task.report);
+    std::ranges::sort(pass.tiles, {}, &Tile::index);
+    for (const Tile* tile : pass.tiles) {
+      tiles_.submit_step(*tile, pass.number, generations,
+                         pass.reports.emplace_back(spare_report()));
     }
     in_flight_.push_back(std::move(pass));
   }
@@ -107,19 +103,22 @@ class Evolution {
     Pass pass = std::move(in_flight_.front());
     in_flight_.pop_front();
     std::vector<Rect> changes;
-    for (Task& task : pass.tasks) {
-      const Report report = runtime_.get(task.report);
-      spare_reports_.push_back(std::move(task.report));
-      const Rect& area = task.tile->area;
+    // One wait for them all: waking this thread for each would take a core from the workers.
+    const auto reports = runtime_.acquire(read(pass.reports));
+    for (std::size_t i = 0; i < pass.tiles.size(); ++i) {
+      const Report& report = reports[i];
+      const Tile& tile = *pass.tiles[i];
+      const Rect& area = tile.area;
       if (report.from_left != 0) {
         const Index words = ceil_divide(area.width(), word_bits);
         changes.push_back({area.left + (words - report.from_right) * word_bits,
                            area.bottom - report.from_bottom,
                            area.left + report.from_left * word_bits, area.top + report.from_top});
-      } else if (report.alive == 0 && task.tile->last_pass == pass.number) {
-        tiles_.forget(*task.tile);
+      } else if (report.alive == 0 && tile.last_pass == pass.number) {
+        tiles_.forget(tile);
       }
     }
+    spare_reports_.insert(spare_reports_.end(), pass.reports.begin(), pass.reports.end());
     // What is the same after a shorter pass may not be after a full one.
     if (pass.generations != tiles_.depth()) return;
     changes_ = std::move(changes);

@@ -11,8 +11,8 @@ namespace {
 /// Words with a halo.
 class Sheet {
  public:
-  Sheet(Index width, Index height, Index halo)
-      : size_{width, height, 1}, halo_(halo), words_((width + 2) * (height + 2 * halo)) {}
+  Sheet(Index width, Index height, Index halo, Word fill = 0)
+      : size_{width, height, 1}, halo_(halo), words_((width + 2) * (height + 2 * halo), fill) {}
 
   GridView<Word> view() {
     return {&words_[halo_ * (size_.x + 2) + 1], {{}, size_}, size_.x + 2, 0, {1, halo_}};
@@ -37,7 +37,7 @@ struct Case {
   Case(const Step& step, Index height, const Rect& sown)
       : step(step),
         before(ceil_divide(step.width, word_bits), height, step.generations),
-        blank{{ceil_divide(step.width, word_bits), height, 0}} {
+        blank{{ceil_divide(step.width, word_bits), height, 0, /*stale cells*/ 5}} {
     std::mt19937_64 random(height);
     const GridView<Word> view = before.view();
     const Index top = std::max({-view.halo().y, sown.top, step.habitable.top});
