@@ -94,6 +94,17 @@ TEST(CholeskyCommand, RefusesASizeThatCannotFitWithTheFigure) {
   EXPECT_THAT(loaded.err, ContainsRegex("huge.mtx:2: .*116[.0-9]* TiB"));
 }
 
+TEST(CholeskyCommand, RefusesRatherThanHangsWhenOpenBlasHasNoRoom) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "sanitizers need terabytes of address space";
+#endif
+  const Outcome run = Process({"prlimit", "--as=600000000", tessera_command(), "run", "cholesky",
+                               "--size", "500", "--cpus", "3", "--devices", "none"})
+                          .wait();
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.err, HasSubstr("address space that OpenBLAS needs"));
+}
+
 TEST(CholeskyCommand, RefusesOptionsThatDoNotGoTogether) {
   EXPECT_EQ(cholesky({"--size", "5000", "--tile", "1"}).status, 2);
   TemporaryFolder folder;

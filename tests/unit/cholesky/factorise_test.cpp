@@ -12,7 +12,6 @@ namespace {
 
 using ::testing::HasSubstr;
 using ::testing::Optional;
-using ::testing::ThrowsMessage;
 
 const std::vector<std::string> policies = {"ws", "heft", "static", "auto"};
 
@@ -75,10 +74,20 @@ void expect_the_plain_result(const Options& options) {
   }
 }
 
+std::string error_from(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
 void expect_failure_at(Index column, const State& problem, Runtime& runtime) {
-  const auto at_column = ThrowsMessage<Error>(HasSubstr(fmt::format("column {} is not", column)));
-  EXPECT_THAT([&] { sequentially(problem); }, at_column);
-  EXPECT_THAT([&] { in_tiles(problem, runtime); }, at_column) << runtime.scheduler_name();
+  const auto at_column = HasSubstr(fmt::format("column {} is not", column));
+  EXPECT_THAT(error_from([&] { sequentially(problem); }), at_column);
+  EXPECT_THAT(error_from([&] { in_tiles(problem, runtime); }), at_column)
+      << runtime.scheduler_name();
 }
 
 void expect_bad_pivots_to_be_found(const Options& options) {
