@@ -46,6 +46,7 @@ Trace::Time Trace::end() const { return contents_->end; }
 Trace::Node Trace::task_count() const { return contents_->predecessors.size(); }
 
 Trace::Task Trace::task(Node task) const {
+  contents_->prefetch_after(task);
   const TraceContents::Record& record = contents_->task(task);
   return {.name = record.name,
           .worker = static_cast<int>(record.worker),

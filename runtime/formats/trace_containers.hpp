@@ -1,13 +1,11 @@
 // Containers for the tens of millions of small things in a large trace.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <new>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -15,35 +13,18 @@
 
 namespace tessera::detail::trace_format {
 
-/// Asks for huge pages and does not zero new elements. Otherwise page faults, all on the thread
-/// that sizes the array, would cost more than decoding does.
+/// Does not zero new elements, so a page is first touched by the thread that fills it.
 template <class T>
-struct LargeAllocator {
-  using value_type = T;
-  static constexpr std::size_t huge_page = 2 << 20;
-
-  LargeAllocator() = default;
-  template <class U>
-  explicit LargeAllocator(const LargeAllocator<U>& /*other*/) {}
-
-  static std::align_val_t alignment(std::size_t count) {
-    return std::align_val_t{count * sizeof(T) >= huge_page ? huge_page : alignof(T)};
-  }
-  T* allocate(std::size_t count) {
-    void* memory = ::operator new(count * sizeof(T), alignment(count));
-    if (count * sizeof(T) >= huge_page) ::madvise(memory, count * sizeof(T), MADV_HUGEPAGE);
-    return static_cast<T*>(memory);
-  }
-  void deallocate(T* memory, std::size_t count) { ::operator delete(memory, alignment(count)); }
+struct UnzeroedAllocator : std::allocator<T> {
+  using std::allocator<T>::allocator;
   template <class U>
   void construct(U* place) {
     ::new (place) U;
   }
-  friend bool operator==(LargeAllocator, LargeAllocator) = default;
 };
 
 template <class T>
-using Array = std::vector<T, LargeAllocator<T>>;
+using Array = std::vector<T, UnzeroedAllocator<T>>;
 
 struct TileKey {
   std::uint64_t store;

@@ -90,6 +90,15 @@ struct TraceContents {
   Lists<Node> joins;
 
   [[nodiscard]] const Record& task(Node task) const { return records[record_of[task]]; }
+  /// For walks through the tasks in order. Workers ran them in another, so the processor cannot
+  /// guess which record comes next.
+  [[gnu::always_inline]] void prefetch_after(Node task) const {
+    constexpr std::size_t distance = 24;  // Tasks: enough to cover a trip to memory.
+    if (task + distance >= record_of.size()) return;
+    const Record& record = records[record_of[task + distance]];
+    __builtin_prefetch(&record.submitted);
+    __builtin_prefetch(&record.priority);
+  }
   [[nodiscard]] std::span<const Trace::Use> uses_of_record(std::uint32_t record) const {
     return {uses.data() + (record == 0 ? 0 : records[record - 1].uses_end),
             uses.data() + records[record].uses_end};

@@ -36,6 +36,11 @@ class Deriver {
   }
 
   void add(Node task, Node first_of_scope) {
+    constexpr Node uses_ahead = 8;  // Less than for records, which say where the uses are.
+    trace_.prefetch_after(task);
+    if (task + uses_ahead < tasks_) {
+      __builtin_prefetch(trace_.uses_of_record(trace_.record_of[task + uses_ahead]).data());
+    }
     const std::uint32_t record = trace_.record_of[task];
     const std::span uses = trace_.uses_of_record(record);
     for (const Trace::Use use : uses) {
