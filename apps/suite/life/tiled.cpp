@@ -18,7 +18,7 @@ constexpr std::size_t passes_in_flight = 3;
 // share; large ones cost the submitting thread less and recompute less of a halo.
 constexpr Point sparse_tile{Strip::result_words * word_bits, 256};
 constexpr Index most_strips_a_tile = 4;
-constexpr Index tiles_a_worker = 8;
+constexpr Index tiles_a_worker = 6;
 
 // A GPU needs a tile of about this size to fill its multiprocessors and hide a task's cost.
 constexpr Index gpu_tile_side = 8192;
