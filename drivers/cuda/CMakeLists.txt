@@ -7,8 +7,6 @@ target_include_directories(tessera_cuda_plans PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(tessera_cuda_plans PUBLIC tessera_headers)
 
 if(TESSERA_HAVE_CUDA)
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   tessera_add_module(cuda
     api.cpp device.cpp discover.cpp mover.cu pins.cpp pool.cpp stream.cpp timer.cpp)
   target_link_libraries(tessera_cuda PRIVATE

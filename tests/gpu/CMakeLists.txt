@@ -2,12 +2,14 @@ if(NOT TESSERA_HAVE_CUDA)
   return()
 endif()
 
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 tessera_add_test(gpu_driver_test driver_test.cu)
-target_link_libraries(gpu_driver_test PRIVATE tessera_cuda_flags CUDA::cudart_static)
-add_dependencies(gpu_driver_test tessera_cuda)
-# One of its tests fills the GPU's memory, which would starve any other.
+tessera_add_test(gpu_runtime_test runtime_test.cu)
+foreach(test IN ITEMS gpu_driver_test gpu_runtime_test)
+  target_link_libraries(${test} PRIVATE tessera_cuda_flags CUDA::cudart_static)
+  add_dependencies(${test} tessera_cuda)
+endforeach()
+
+# One of the driver's tests fills the GPU's memory, which would starve any other.
 file(GENERATE OUTPUT serial.cmake CONTENT
   "set_tests_properties(\${gpu_driver_test_TESTS} \"\" PROPERTIES RUN_SERIAL ON)\n")
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/serial.cmake)

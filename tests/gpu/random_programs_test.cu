@@ -1,0 +1,39 @@
+// The conformance suite's random programs, with a GPU as the device.
+#include <cstdlib>
+
+#include "on_gpu.hpp"
+#include "support/random_program.hpp"
+
+namespace tessera::testing {
+namespace {
+
+__global__ void do_work(Work work) { work(); }
+
+struct OnCuda {
+  using Backend = CudaBackend;
+  static void launch(CudaContext& context, const Work& work) {
+    do_work<<<1, 1, 0, context.stream()>>>(work);
+  }
+};
+
+class EveryPolicyOnGpu : public OnGpu, public ::testing::WithParamInterface<const char*> {};
+
+TEST_P(EveryPolicyOnGpu, RandomProgramsGiveTheSequentialResult) {
+  const char* given = std::getenv("TESSERA_TEST_SEEDS");
+  const unsigned long seeds = given != nullptr ? std::stoul(given) : 6;
+  for (const int cpus : {0, 1, 8}) {
+    for (unsigned seed = 1; seed <= seeds && !HasFailure(); ++seed) {
+      SCOPED_TRACE(::testing::Message() << "seed " << seed << ", cpus " << cpus);
+      const Features features{
+          .nesting = cpus > 0, .reductions = cpus > 0, .exceptions = seed % 2 == 0};
+      Runtime rt({.scheduler = GetParam(), .cpus = cpus, .devices = "cuda"});
+      RandomRun<OnCuda>(rt, (seed * 10) + cpus, features).check();
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Bundled, EveryPolicyOnGpu,
+                         ::testing::Values("auto", "ws", "heft", "static"));
+
+}  // namespace
+}  // namespace tessera::testing
