@@ -1,0 +1,1 @@
+tessera_add_test(conformance_test random_programs_test.cpp)

@@ -1,0 +1,111 @@
+// Seeded random programs give the sequential result under every policy, on every sort of machine.
+// TESSERA_TEST_SEEDS sets how many each test tries.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "support/random_program.hpp"
+#include "support/test_device.hpp"
+
+namespace tessera::testing {
+namespace {
+
+struct OnTestDevice {
+  using Backend = TestBackend;
+  static void launch(TestContext& context, const Work& work) { context.enqueue(work); }
+};
+
+unsigned seeds() {
+  const char* given = std::getenv("TESSERA_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
+  return given != nullptr ? static_cast<unsigned>(std::stoul(given)) : 6;
+}
+
+class EveryPolicy : public ::testing::TestWithParam<const char*> {
+ protected:
+  static void check(int cpus, TestDeviceSettings devices, Features features = {}) {
+    for (unsigned seed = 1; seed <= seeds() && !HasFailure(); ++seed) {
+      SCOPED_TRACE(::testing::Message() << "seed " << seed << ", cpus " << cpus);
+      devices.seed = seed;
+      const auto log = install_test_devices(devices);
+      features.exceptions = seed % 2 == 0;
+      {
+        Runtime rt({.scheduler = GetParam(),
+                    .cpus = cpus,
+                    .devices = devices.devices > 0 ? "test" : "none",
+                    .window = seed % 3 == 0 ? 7U : 8192U});
+        RandomRun<OnTestDevice>(rt, seed * 10 + cpus, features).check();
+      }
+      EXPECT_EQ(log->live_bytes, 0);
+      EXPECT_EQ(log->pins, 0);
+    }
+  }
+};
+
+TEST_P(EveryPolicy, OnCores) {
+  for (const int cpus : {1, 2, 5}) check(cpus, {.devices = 0});
+}
+
+TEST_P(EveryPolicy, OnCoresAndADevice) {
+  for (const int cpus : {1, 3}) check(cpus, {});
+}
+
+TEST_P(EveryPolicy, OnADeviceAlone) { check(0, {}, {.nesting = false, .reductions = false}); }
+
+TEST_P(EveryPolicy, OnSeveralDevices) { check(2, {.devices = 3}); }
+
+TEST_P(EveryPolicy, OnDevicesThatAreTooSmallForAllTheData) {
+  check(1, {.devices = 2, .memory_bytes = 48 << 10});
+}
+
+TEST_P(EveryPolicy, FromSeveralThreads) {
+  for (unsigned seed = 1; seed <= seeds(); ++seed) {
+    install_test_devices({.seed = seed});
+    Runtime rt({.scheduler = GetParam(),
+                .cpus = 3,
+                .devices = seed % 2 == 0 ? "test" : "none",
+                .window = 64});
+    std::vector<std::jthread> threads;
+    threads.reserve(3);
+    for (unsigned thread = 0; thread < 3; ++thread) {
+      threads.emplace_back([&, thread] {
+        RandomRun<OnTestDevice>(rt, seed * 10 + thread, {.exceptions = false}).check();
+      });
+    }
+  }
+}
+
+/// Tasks this short run in order, and the long ones among them make other workers overtake.
+TEST_P(EveryPolicy, ShortTasksWithLongOnesAmongThem) {
+  constexpr std::size_t cells = 16;
+  const auto step = [](Cell& out, const Cell& in, unsigned number) {
+    if (number % 5000 == 4999) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    out = out * 3 + in + number;
+  };
+  for (const int cpus : {1, 2, 4}) {
+    Runtime rt({.scheduler = GetParam(), .cpus = cpus, .devices = "none"});
+    std::vector<Cell> expected(cells);
+    std::vector<Value<Cell>> values(cells);
+    for (auto& value : values) value = rt.value<Cell>();
+    const auto submit = [&](unsigned count) {
+      for (unsigned i = 0; i < count; ++i)
+        rt.submit("step", step, write(values[i * 7 % cells]), read(values[i * i % cells]), i);
+    };
+    submit(20'000);
+    rt.replay(rt.record([&] { submit(5'000); }), 3);
+    rt.submit("parent", [&](const auto&) { submit(20'000); }, write(values));
+    for (const unsigned count : {20'000, 5'000, 5'000, 5'000, 20'000}) {
+      for (unsigned i = 0; i < count; ++i)
+        step(expected[i * 7 % cells], expected[i * i % cells], i);
+    }
+    rt.wait();
+    for (std::size_t i = 0; i < cells; ++i) EXPECT_EQ(rt.get(values[i]), expected[i]);
+    EXPECT_EQ(rt.task_count(), 55'001);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Bundled, EveryPolicy,
+                         ::testing::Values("auto", "ws", "heft", "static", "static:cyclic"));
+
+}  // namespace
+}  // namespace tessera::testing
