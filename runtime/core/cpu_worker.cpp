@@ -68,8 +68,9 @@ void CpuWorker::run_borrowed(const std::function<bool()>& leave, bool hold) {
 
   count_finished();
   if (searching_) engine_.idle.stop_searching();
-  // From here on the place is not this thread's.
   const bool held = hold && borrower_done_;
+  if (!held) engine_.dispatcher.leave_hungry(index_);
+  // From here on the place is not this thread's.
   engine_.idle.give_back(index_, held ? BedState::held : BedState::asleep);
   // Nobody wakes a place that is lent, so there may be work that only it can do.
   if (!held && engine_.unfinished() > 0) engine_.idle.wake(index_);

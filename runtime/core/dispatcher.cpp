@@ -238,6 +238,14 @@ void Dispatcher::feed_hungry(std::unique_lock<SpinLock>& lock, int asker) {
   for (const int worker : fed) idle_.wake(worker);
 }
 
+void Dispatcher::go_hungry(int worker) {
+  // A pusher counts its tasks and then looks for the hungry; this is the other half of that.
+  mailboxes_[worker].hungry.store(true);
+  if (held_.load() == 0) return;
+  std::unique_lock lock(lock_);
+  feed_hungry(lock, worker);
+}
+
 Node* Dispatcher::pop(int worker) {
   Mailbox& mailbox = mailboxes_[worker];
   const auto open_mailbox = [&]() -> Node* {
@@ -245,25 +253,17 @@ Node* Dispatcher::pop(int worker) {
     if (node != nullptr) mailbox.task.store(nullptr, std::memory_order_relaxed);
     return node;
   };
-  // A pusher counts its tasks and then looks for the hungry; this is the other half of that.
-  const auto go_hungry = [&] {
-    mailbox.hungry.store(true);
-    if (held_.load() == 0) return;
-    std::unique_lock lock(lock_);
-    feed_hungry(lock, worker);
-  };
-
   const bool exclusive = exclusive_active_.load(std::memory_order_relaxed);
   if (exclusive) {
     if (Node* node = open_mailbox()) return node;
-    if (!mailbox.hungry.load(std::memory_order_relaxed) && held_.load() > 0) go_hungry();
+    if (!mailbox.hungry.load(std::memory_order_relaxed) && held_.load() > 0) go_hungry(worker);
     if (Node* node = open_mailbox()) return node;
   }
   if (concurrent_ != nullptr && !broken_.load(std::memory_order_relaxed)) {
     if (Node* node = ask(*concurrent_, worker)) return node;
   }
   if (!exclusive) return nullptr;
-  if (!mailbox.hungry.load(std::memory_order_relaxed)) go_hungry();
+  if (!mailbox.hungry.load(std::memory_order_relaxed)) go_hungry(worker);
   return open_mailbox();
 }
 

@@ -38,6 +38,10 @@ class Dispatcher {
     std::atomic<bool>& hungry = mailboxes_[worker].hungry;
     if (hungry.load(std::memory_order_relaxed)) hungry.store(false, std::memory_order_relaxed);
   }
+  /// The worker goes to bed without a last `pop`, and is to be woken when there is a task for it.
+  void leave_hungry(int worker) {
+    if (exclusive_active_.load(std::memory_order_relaxed)) go_hungry(worker);
+  }
   void done(Node& node, int worker) {
     if (exclusive_active_.load(std::memory_order_relaxed)) tell_done(node, worker);
   }
@@ -56,6 +60,7 @@ class Dispatcher {
   Node* ask(Scheduler& policy, int worker);
   void push_concurrent(NodeList& tasks);
   void push_exclusive(NodeList& tasks, int asker);
+  void go_hungry(int worker);
   bool feed(int worker);
   void feed_hungry(std::unique_lock<SpinLock>& lock, int asker);
   void tell_done(Node& node, int worker);

@@ -318,6 +318,17 @@ bool Coherence::fetch_patch(const Patch& patch, Strided to, std::vector<Mark>& m
   return false;
 }
 
+bool Coherence::returned(const Piece& piece) const {
+  const std::vector<Replica>& in = piece.replicas->in;
+  for (std::size_t device = 0; device < devices_.size(); ++device) {
+    if (in[device + 1].valid && !devices_[device].lost()) return false;
+  }
+  const auto over = [&](Mark mark) {
+    return devices_[mark.device].reached(mark) || devices_[mark.device].lost();
+  };
+  return over(in[host].ready) && std::ranges::all_of(in[host].readers, over);
+}
+
 void Coherence::return_pieces(Lock& lock, std::span<Piece* const> pieces) {
   std::vector<Mark> needed;
   std::vector<Mark> others;
@@ -328,7 +339,6 @@ void Coherence::return_pieces(Lock& lock, std::span<Piece* const> pieces) {
         std::ranges::any_of(piece->replicas->in, [](const Replica& r) { return r.pins > 0; })) {
       continue;
     }
-    lent_.erase(piece);
     try {
       claim_for_host(*piece, Mode::write, needed, others);
     } catch (const DeviceError&) {
@@ -336,6 +346,10 @@ void Coherence::return_pieces(Lock& lock, std::span<Piece* const> pieces) {
     }
   }
   await(needed, others, lock);
+  // Only now, since another thread's wait has to cover the copies that this one started.
+  for (Piece* piece : pieces) {
+    if (lent_.contains(piece) && returned(*piece)) lent_.erase(piece);
+  }
   if (error) std::rethrow_exception(error);
 }
 

@@ -101,6 +101,8 @@ class Coherence {
   static void make_sole(Replicas& replicas, int memory);
   void claim_for_host(Piece& piece, Mode mode, std::vector<Mark>& needed,
                       std::vector<Mark>& others);
+  /// Whether no living device has a valid replica, or is copying to or from the host's.
+  [[nodiscard]] bool returned(const Piece& piece) const;
   void return_pieces(Lock& lock, std::span<Piece* const> pieces);
 
   /// Waits until the mark is reached, or its device is lost. Lets others work meanwhile if `lock`
