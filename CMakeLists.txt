@@ -16,6 +16,8 @@ if(TESSERA_APPS)
   # The command opens modules at run time, so the linker does not know that it needs them.
   get_property(modules GLOBAL PROPERTY TESSERA_MODULES)
   add_dependencies(tessera_cli tessera ${modules})
+elseif(TESSERA_TESTS)
+  add_subdirectory(apps/examples)
 endif()
 if(TESSERA_TESTS)
   enable_testing()

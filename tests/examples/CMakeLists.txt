@@ -1,0 +1,11 @@
+get_directory_property(targets DIRECTORY ${PROJECT_SOURCE_DIR}/apps/examples BUILDSYSTEM_TARGETS)
+list(FILTER targets INCLUDE REGEX "^example_")
+foreach(target IN LISTS targets)
+  get_target_property(name ${target} OUTPUT_NAME)
+  add_test(NAME Examples.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/output_test.sh
+    $<TARGET_FILE:${target}> ${PROJECT_SOURCE_DIR}/apps/examples/${name}.out)
+  set_tests_properties(Examples.${name} PROPERTIES TIMEOUT 120)
+endforeach()
+
+add_test(NAME Examples.AreQuotedVerbatim
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/quotations_test.sh ${PROJECT_SOURCE_DIR})
