@@ -1,0 +1,15 @@
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+tessera_add_test(core_test common.cpp ${sources})
+
+add_test(NAME Misuse.OfTypesIsACompileErrorThatSaysWhatToDo
+  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/runtime/include
+          ${CMAKE_CURRENT_SOURCE_DIR}/must_not_compile.cpp)
+set(messages
+  "keep the result of attach in a variable"
+  "attach the data first"
+  "attached as const can only be read"
+  "the task's parameters do not match its arguments")
+list(JOIN messages ".*" messages)
+set_tests_properties(Misuse.OfTypesIsACompileErrorThatSaysWhatToDo PROPERTIES
+  PASS_REGULAR_EXPRESSION "${messages}"
+  FAIL_REGULAR_EXPRESSION "no match")
