@@ -299,27 +299,27 @@ TEST(Cancel, EndsEndlessSubmittersAndReplays) {
   on_every_runtime([](Runtime& rt) {
     const auto value = rt.value<int>();
     std::atomic<int> ran{0};
-    const Action step = [&] { rt.submit("step", counts(ran), write(value)); };
+    const Do cancels_late{[&] {
+      if (++ran == 100) rt.cancel();
+    }};
+    const Action step = [&] { rt.submit("step", cancels_late, write(value)); };
     const Action endless = [&] {
       for (;;) step();
     };
     const auto expect_stopped = [&](const Action& start) {
       ran = 0;
-      const std::jthread watcher([&] {
-        EXPECT_TRUE(eventually([&] { return ran > 100; }));
-        rt.cancel();
-      });
       try {
         start();
       } catch (const Cancelled&) {
         // Only a submitter in the program is told here.
       }
       expect_error<Cancelled>({}, [&] { rt.wait(); });
+      EXPECT_EQ(ran, 100);
       rt.reset(value);
     };
     expect_stopped(endless);
     expect_stopped([&] { rt.submit("parent", Do{endless}, write(value)); });
-    expect_stopped([&] { rt.replay(rt.record(step), std::size_t{1} << 50U); });
+    expect_stopped([&] { rt.replay(rt.record(step), sanitized ? 10'000 : std::size_t{1} << 50U); });
     rt.wait();
     expect_usable(rt);
   });

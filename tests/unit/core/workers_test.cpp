@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <latch>
 #include <thread>
 
 #include "common.hpp"
@@ -178,6 +179,32 @@ TEST(Window, BoundsClosuresAndTemporaryData) {
       with_small_window());
 }
 
+TEST(Window, HoldsFewerTasksIfTheirArgumentsAreLarge) {
+  struct Large {
+    std::array<char, 1 << 18> bytes{};
+    Counted counted;
+  };
+  constexpr int tasks = 600;
+  for (const bool nested : {false, true}) {
+    SCOPED_TRACE(nested ? "in a task" : "in the program");
+    Runtime rt(on_cpus(2));
+    const auto value = rt.value<int>();
+    const Action work = [&] {
+      const Large large;
+      rt.submit("slow", Do{[] {
+                  for (int seen = -1; std::exchange(seen, Counted::peak) != Counted::peak;)
+                    pause_briefly();
+                }},
+                write(value));
+      for (int i = 0; i < tasks; ++i) rt.submit("large", nothing(), write(value), large);
+    };
+    Counted::peak = 0;
+    nested ? rt.submit("parent", Do{work}, write(value)) : work();
+    rt.wait();
+    EXPECT_LT(Counted::peak, tasks);
+  }
+}
+
 TEST(Workers, AreAsManyAsAskedForAndTheCallerAddsNone) {
   constexpr int cpus = 3;
   under_every_policy(on_cpus(cpus), [&](Runtime& rt) {
@@ -252,8 +279,8 @@ TEST(IdleWorkers, SleepAndAreNotWokenWithoutWork) {
 TEST(IdleWorkers, SleepBesideATaskThatSleeps) {
   under_every_policy(on_cpus(3), [](Runtime& rt) {
     const auto value = rt.value<int>();
-    std::atomic<bool> wake{false};
-    rt.submit("sleeper", Do{[&] { wake.wait(false); }}, write(value));
+    std::latch wake(1);
+    rt.submit("sleeper", Do{[&] { wake.wait(); }}, write(value));
     rt.submit("behind it", nothing(), read(value));
     // A worker that spins is never seen asleep, however loaded the machine is.
     int looks_in_a_row = 0;
@@ -261,8 +288,7 @@ TEST(IdleWorkers, SleepBesideATaskThatSleeps) {
       looks_in_a_row = worker_threads().asleep == 3 ? looks_in_a_row + 1 : 0;
       return looks_in_a_row == 5;
     }));
-    wake = true;
-    wake.notify_all();
+    wake.count_down();
     rt.wait();
   });
 }
