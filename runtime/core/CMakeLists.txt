@@ -6,6 +6,8 @@ tessera_add_part(tessera_core
   engine.cpp execution.cpp failures.cpp fiber.cpp holds.cpp idle.cpp ledger.cpp lifetimes.cpp
   private_copies.cpp recording.cpp registry.cpp replay.cpp routing.cpp runtime.cpp scout.cpp
   settings.cpp submission.cpp task.cpp task_log.cpp tracer.cpp waiting.cpp)
+# Joining a record's fields into vectors makes loads wait for the narrow stores before them.
+target_compile_options(tessera_core PRIVATE -fno-tree-slp-vectorize)
 target_include_directories(tessera_core PUBLIC .)
 target_link_libraries(tessera_core PRIVATE tessera_data tessera_formats Boost::context)
 if(TESSERA_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -6,8 +6,7 @@
 #include <algorithm>
 #include <tessera/error.hpp>
 
-#include "cpu_worker.hpp"
-#include "engine.hpp"
+#include "execution.hpp"
 
 namespace tessera::detail {
 namespace {
@@ -31,26 +30,6 @@ CpuWorker& cpu_worker_of(const Frame& frame, const char* what) {
   return *frame.worker;
 }
 
-void CpuWorker::offer(Children& children) {
-  if (alone_ || !run_at_once_ || short_of_stacks()) return;
-  if (!children.offered) {
-    // Only this thread changes the list, so adding at its end needs no lock.
-    Scope& scope = children.scope;
-    children.offered = true;
-    scope.outer = innermost_;
-    scope.inner.store(nullptr, std::memory_order_relaxed);
-    if (innermost_ != nullptr) {
-      innermost_->inner.store(&scope, std::memory_order_release);
-    } else {
-      outermost_.store(&scope);  // Rule S5 of idle.hpp: this before the look at the bell.
-    }
-    innermost_ = &scope;
-  }
-  if (engine_.idle.bell_armed() && !(children.scope.replay != nullptr && engine_.idle.watched())) {
-    engine_.idle.ring_bell();
-  }
-}
-
 /// Needs `children_lock`.
 void CpuWorker::withdraw(Children& children) {
   if (!std::exchange(children.offered, false)) return;
@@ -72,7 +51,8 @@ void CpuWorker::admit_children(Children& children) {
 }
 
 /// `wanted` is asked before each child, and `count` is called after it.
-inline void CpuWorker::run_children(Children& children, auto wanted, auto count) {
+[[gnu::always_inline]] inline void CpuWorker::run_children(Children& children, auto wanted,
+                                                           auto count) {
   if (!current_->has_room()) return;
   Scope& scope = children.scope;
   const auto eligible = [&](const Record& child) {
@@ -118,24 +98,40 @@ bool CpuWorker::none_conflict(Children& children, const Use& use) {
   return backlog == 0 || (backlog == 1 && !conflict(*scope.log.peek(), {&use, 1}));
 }
 
-void CpuWorker::join(Children& children, bool waits) noexcept {
-  const Pause pause(*this, children, waits);
+/// `run_in_order` runs as many of the children as it can.
+[[gnu::always_inline]] inline void CpuWorker::finish_children(Children& children,
+                                                              auto run_in_order) {
   Scope& scope = children.scope;
   for (;;) {
-    if (scope.replay == nullptr) {
-      run_children(children, [](const Record&) { return true; }, [] {});
-    } else {
-      Grain& grain = *scope.replay->grain;
-      Pace pace(alone_ ? nullptr : &grain);
-      run_children(
-          children, [&](const Record&) { return alone_ || grain.fine(); }, [&] { pace.count(); });
-    }
-    if (!children.offered && scope.ledger == nullptr && scope.log.backlog() == 0) break;
+    run_in_order();
+    if (!children.offered && scope.ledger == nullptr && scope.log.backlog() == 0) [[likely]]
+      break;
     await_children(children);
     if (scope.log.backlog() == 0) break;
     offer(children);
   }
   children.joined_until = scope.log.written();
+}
+
+void CpuWorker::join(Children& children, bool waits) noexcept {
+  const Pause pause(*this, children, waits);
+  finish_children(children, [&]() __attribute__((always_inline)) {
+    run_children(children, [](const Record&) { return true; }, [] {});
+  });
+}
+
+void CpuWorker::join_replay(Children& children) noexcept {
+  const Pause pause(*this, children, true);
+  Grain& grain = *children.scope.replay->grain;
+  finish_children(children, [&] {
+    Pace pace(alone_ ? nullptr : &grain);
+    const auto wanted = [&](const Record& task) {
+      // A large recording is in no cache.
+      prefetch_to_read(reinterpret_cast<const std::byte*>(&task) + 1024);
+      return alone_ || grain.fine();
+    };
+    run_children(children, wanted, [&] { pace.count(); });
+  });
 }
 
 void CpuWorker::await_children(Children& children) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine.hpp"
+#include "execution.hpp"
 
 namespace tessera::detail {
 namespace {
@@ -23,10 +23,9 @@ constexpr std::int64_t spin_before_yielding = 8'000;
 constexpr microseconds first_nap{100};
 constexpr microseconds longest_nap{1'000};
 constexpr microseconds longest_idle_nap{8'000};
-// How long a worker that has caught up with the submitter waits for more, and how far it stays
-// behind.
-constexpr std::int64_t linger_time = 5'000;
-constexpr int relaxations_between_polls = 24;
+// How long a worker that has caught up with the submitter waits for more, and how often it looks.
+constexpr std::int64_t linger_time = 6'000;
+constexpr std::int64_t look_interval = 2'000;
 
 // Following one chain keeps its data in cache, but starves the tasks that were ready before it.
 constexpr int longest_chain = 32;
@@ -44,7 +43,9 @@ CpuWorker::CpuWorker(Engine& engine, int index)
     : engine_(engine),
       index_(index),
       run_at_once_(engine.dispatcher.run_at_once()),
+      observed_(engine.trace != nullptr || engine.options.check_access),
       alone_(engine.cpus() == 1),
+      offers_(run_at_once_ && !alone_),
       last_serial_(index + 1),
       serial_step_(engine.cpus() + 1) {
   if (engine.trace) tracer_.emplace(engine.trace->lane(index), index);
@@ -243,13 +244,12 @@ bool CpuWorker::run_program_in_order() {
 }
 
 bool CpuWorker::await_submitter() const {
-  // Polling at once would take the log's lines from the submitter at every task.
-  for (std::int64_t until = 0; !engine_.progress.wanted();) {
-    relax_for(relaxations_between_polls);
-    if (engine_.program.log.backlog() > 0) return true;
-    const std::int64_t now = clock_now();
-    if (until == 0) until = now + linger_time;
-    if (now > until) break;
+  // Each look takes the log's lines from the submitter, and stalls it.
+  const std::int64_t start = clock_now();
+  for (std::int64_t next_look = start + look_interval; !engine_.progress.wanted(); relax_for(2)) {
+    if (clock_now() < next_look) continue;
+    next_look += look_interval;
+    if (engine_.program.log.backlog() > 0 || next_look > start + linger_time) break;
   }
   return engine_.program.log.backlog() > 0;
 }

@@ -58,6 +58,8 @@ class CpuWorker {
   [[nodiscard]] bool none_conflict(Children& children, const Use& use);
   /// Returns when all children are done. `waits` is false if the task did not ask for that.
   void join(Children& children, bool waits = true) noexcept;
+  /// The same for a replay, whose children are its recorded tasks.
+  void join_replay(Children& children) noexcept;
   /// Tells the trace that the task did not run while this exists.
   class Pause;
   /// Waits for a `Waiter`'s notice while the worker goes on with other tasks.
@@ -95,10 +97,13 @@ class CpuWorker {
   void go_to_bed(Timeout timeout, bool vacate);
   void count_finished();
 
-  // execution.cpp
+  // execution.hpp and execution.cpp
   void run_node(Node& node);
   void sample(Grain& grain, std::int64_t nanoseconds);
   void execute(Record& record, Scope& scope, std::uint64_t sequence) noexcept;
+  void execute_with_care(Record& record, Scope& scope, std::uint64_t sequence) noexcept;
+  static void attempt(Frame& frame, const auto& work) noexcept;
+  void retire(Frame& frame, Record& record) noexcept;
   const Buffer* stage(const Record& record, std::unique_ptr<HostStaging>& staging);
   FailurePtr conclude(Frame& frame) noexcept;
 
@@ -106,6 +111,7 @@ class CpuWorker {
   [[nodiscard]] bool short_of_stacks() const { return suspended_ >= stacks_before_short; }
   void withdraw(Children& children);
   void run_children(Children& children, auto wanted, auto count);
+  void finish_children(Children& children, auto run_in_order);
   void await_children(Children& children);
 
   // Each waiting task keeps a stack. Past this many, children run first, whatever the policy.
@@ -120,7 +126,9 @@ class CpuWorker {
   alignas(64) Engine& engine_;
   const int index_;
   const bool run_at_once_;
-  const bool alone_;  // It is the only CPU worker.
+  const bool observed_;  // Tasks are traced or checked.
+  const bool alone_;     // It is the only CPU worker.
+  const bool offers_;    // Other workers may take children from its logs.
   bool searching_ = true;
   int suspended_ = 0;
   Fiber* current_ = nullptr;
@@ -145,20 +153,21 @@ class CpuWorker {
 
 class CpuWorker::Pause {
  public:
-  Pause(CpuWorker& worker, const Children& children, bool waits)
-      : tracer_(worker.tracer_ ? &*worker.tracer_ : nullptr),
-        pause_{children.scope.id, tracer_ != nullptr ? clock_now() : 0, 0, waits} {}
+  Pause(CpuWorker& worker, const Children& children, bool waits) {
+    if (worker.tracer_) [[unlikely]]
+      pause_.emplace(&*worker.tracer_, TracedPause{children.scope.id, clock_now(), 0, waits});
+  }
   Pause(const Pause&) = delete;
   Pause& operator=(const Pause&) = delete;
   ~Pause() {
-    if (tracer_ == nullptr) return;
-    pause_.to = clock_now();
-    tracer_->lane().add(pause_);
+    if (!pause_) [[likely]]
+      return;
+    pause_->second.to = clock_now();
+    pause_->first->lane().add(pause_->second);
   }
 
  private:
-  Tracer* tracer_;
-  TracedPause pause_;
+  std::optional<std::pair<Tracer*, TracedPause>> pause_;
 };
 
 class CpuWorker::Suspension final : public Waiter {

@@ -1,10 +1,9 @@
 // All that is behind one Runtime. Its work is spread over several files:
-//   submission.cpp  a draft becomes a record in a scope's log
-//   routing.cpp     records are admitted, ready nodes go to the policy, finished ones release
-//   others waiting.cpp     the program waits for its tasks, or for room in the window engine.cpp
-//   starting and stopping
-// The graph code starts no thread: workers drive it through `Dispatcher::pop`, `finish` and
-// `route`.
+//   - engine.cpp: starting and stopping;
+//   - submission.cpp: a task becomes a record in a scope's log;
+//   - routing.cpp: records are admitted, ready nodes go to the policy, finished ones release more;
+//   - waiting.cpp: the program waits for its tasks, or for room in the window.
+// The graph starts no thread: workers drive it through `Dispatcher::pop`, `finish` and `route`.
 #pragma once
 
 #include <atomic>
@@ -92,10 +91,14 @@ class Engine {
 
   /// Adds a record to the scope of `frame`, or with none to the program's. It is never recorded,
   /// and never waits for the window.
-  void append(Frame* frame, Record header, void* closure, const Footprint& data);
+  void append(Frame* frame, const Record& header, void* closure, const Footprint& data,
+              std::string_view name = {});
   /// Submits a draft, as a task, a replay or a chore.
   void submit_as(Role role, const Draft& draft);
-  void submit_task(const Draft& draft);
+  OpenTask open_task(Frame* frame, const ClosureType& type,
+                     std::span<const Declaration> declarations, std::size_t name_size);
+  /// Lets workers have the record that was written last, and ends `open_log`.
+  void publish(Frame* frame);
 
   // routing.cpp
 
@@ -183,11 +186,13 @@ class Engine {
  private:
   friend class StallWatch;
 
-  void add(Frame* frame, const Record& header, auto write);
-  void add_to_program(const Record& header, auto write);
-  void add_to_children(Frame& frame, const Record& header, auto write);
+  /// The log of the frame's children, or else the program's, which is then locked.
+  TaskLog& open_log(Frame* frame);
+  auto in_open_log(Frame* frame, auto make_room) -> decltype(make_room());
+  void ring_bell();
   void before_submit(Frame* frame);
   void check_window();
+  void wait_in_program();
   int find_seat();
   bool work_towards(const Goal& goal, std::uint32_t seen);
   bool finished_before(std::uint64_t end);

@@ -1,7 +1,7 @@
 // Running one task on a CPU worker.
+#include "execution.hpp"
+
 #include "access_check.hpp"
-#include "cpu_worker.hpp"
-#include "engine.hpp"
 #include "lifetimes.hpp"
 
 namespace tessera::detail {
@@ -16,11 +16,12 @@ constexpr int samples_a_report = 8;
 void CpuWorker::run_node(Node& node) {
   Scope& scope = *node.scope;
   const bool sampled = ++nodes_run_ == sampling_period;
-  if (!sampled && node.model == nullptr) return execute(*node.record, scope, node.sequence);
-
+  const bool timed = sampled || node.model != nullptr;
   const double cost = node.record->cost;
-  const std::int64_t start = clock_now();
+  const std::int64_t start = timed ? clock_now() : 0;
   execute(*node.record, scope, node.sequence);
+  if (!timed) return;
+
   const std::int64_t time = clock_now() - start;
   if (node.model != nullptr && cost > 0)
     node.model->add(cpu, static_cast<double>(time) * 1e-9 / cost);
@@ -41,9 +42,9 @@ void CpuWorker::sample(Grain& grain, std::int64_t nanoseconds) {
   if (&grain == &engine_.grain) engine_.recent_task_time.store(mean, std::memory_order_relaxed);
 }
 
-void CpuWorker::execute(Record& record, Scope& scope, std::uint64_t sequence) noexcept {
-  const Call call{record.uses().data(), nullptr, nullptr, 0, scope.iteration(record, sequence)};
-  if (record.role == Role::chore) [[unlikely]] {
+void CpuWorker::execute_with_care(Record& record, Scope& scope, std::uint64_t sequence) noexcept {
+  Call call{record.uses().data(), nullptr, nullptr, 0, scope.iteration(record, sequence)};
+  if (record.role == Role::chore) {
     record.type->run(record.closure(), call);
     return record.dispose();
   }
@@ -51,53 +52,44 @@ void CpuWorker::execute(Record& record, Scope& scope, std::uint64_t sequence) no
   Frame frame(engine_, this, index_, record);
   std::int64_t started = 0;
   std::unique_ptr<HostStaging> staging;
-  FailurePtr failure;
-  if (engine_.troubled.load(std::memory_order_relaxed)) [[unlikely]]
-    failure = engine_.cancellation_of(record);
-  const bool cancelled = failure != nullptr;
-  if (!cancelled) [[likely]] {
-    try {
-      const Buffer* buffers = nullptr;
-      if (record.region_count != 0 || (engine_.coherence && record.use_count != 0)) {
-        buffers = stage(record, staging);
-      }
+  if (engine_.troubled.load(std::memory_order_relaxed)) {
+    if (FailurePtr failure = engine_.cancellation_of(record))
+      frame.extras().failure = std::move(failure);
+  }
+  Outcome outcome = frame.made_extras ? Outcome::cancelled : Outcome::done;
+  if (outcome == Outcome::done) {
+    attempt(frame, [&] {
+      if (record.region_count != 0 || engine_.coherence) call.buffers = stage(record, staging);
       if (tracer_) started = clock_now();
-      if (engine_.options.check_access && record.role == Role::task) [[unlikely]] {
-        run_checked(frame, record, {call.uses, buffers, nullptr, 0, call.iteration});
-      } else {
-        record.type->run(record.closure(), {call.uses, buffers, nullptr, 0, call.iteration});
-      }
-    } catch (...) {
-      failure = failure_from(std::current_exception());
-    }
+      if (engine_.options.check_access && record.role == Role::task)
+        return run_checked(frame, record, call);
+      record.type->run(record.closure(), call);
+    });
   }
-  if (frame.has_unfinished_business()) [[unlikely]] {
-    // A child that failed came before whatever its parent did next.
-    if (FailurePtr earlier = conclude(frame)) failure = std::move(earlier);
-  }
-  if (staging) {
+  const auto unstage = [&] {
+    if (!staging) return;
     staging->unstage(record.footprint());
     spare_stagings_.push_back(std::move(staging));
+  };
+  if (frame.has_unfinished_business()) {
+    const FailurePtr failure = conclude(frame);
+    unstage();
+    if (failure) engine_.fail(record, scope, sequence, failure);
+    if (failure && outcome == Outcome::done) outcome = Outcome::failed;
   }
+  unstage();
 
-  if (failure) [[unlikely]]
-    engine_.fail(record, scope, sequence, failure);
   if (tracer_) {
     const std::int64_t ended = clock_now();
     TracedTask task = tracer_->describe(record, scope, sequence);
     task.child_scope = frame.children != nullptr ? frame.children->scope.id : 0;
-    task.outcome = cancelled ? Outcome::cancelled : (failure ? Outcome::failed : Outcome::done);
+    task.outcome = outcome;
     task.started = started != 0 ? started : ended;
     task.ended = ended;
     tracer_->lane().add(task);
   }
   if (record.role == Role::task) tasks_run_.store(tasks_run() + 1, std::memory_order_relaxed);
-  if (record.type->destroy != nullptr || record.counted) {
-    record.dispose();
-    // A destructor is the user's code too, and may have submitted.
-    if (frame.has_unfinished_business()) [[unlikely]]
-      conclude(frame);
-  }
+  retire(frame, record);
 }
 
 const Buffer* CpuWorker::stage(const Record& record, std::unique_ptr<HostStaging>& staging) {
@@ -119,7 +111,8 @@ const Buffer* CpuWorker::stage(const Record& record, std::unique_ptr<HostStaging
   return buffers;
 }
 
-/// Ends what the task left open, and returns the error of its children that it did not collect.
+/// Ends what the task left open, and returns its error. A child that failed came before whatever
+/// its parent did next, so a child's error that the task did not collect goes first.
 FailurePtr CpuWorker::conclude(Frame& frame) noexcept {
   FrameExtras* extras = frame.made_extras.get();
   if (extras != nullptr && extras->open_holds > 0) {
@@ -131,6 +124,7 @@ FailurePtr CpuWorker::conclude(Frame& frame) noexcept {
     if (children->scope.had_errors()) failure = children->scope.errors().collect_unseen();
   }
   if (extras != nullptr) {
+    if (!failure) failure = extras->failure;
     for (Store* store : extras->loans.open()) {
       try {
         close_loan(*store, extras->loans);

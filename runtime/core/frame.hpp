@@ -32,7 +32,8 @@ struct FrameExtras {
   CopyRings copies;
   std::unordered_map<const Piece*, bool> held;  ///< With whether it is writable. For long lists.
   int open_holds = 0;
-  ReplayInfo replay;  ///< If the task is a replay.
+  FailurePtr failure;  ///< What it threw, or what cancelled it.
+  ReplayInfo replay;   ///< If the task is a replay.
 };
 
 /// A running task.

@@ -169,7 +169,7 @@ void Ledger::sweep(TaskLog& log, std::int64_t unfinished) {
     return node->state.load(std::memory_order_acquire) == NodeState::done;
   };
   while (!live_.empty() && is_done(live_.front())) {
-    if (live_.size() > prefetch_distance) __builtin_prefetch(live_[prefetch_distance], 1);
+    if (live_.size() > prefetch_distance) prefetch_to_write(live_[prefetch_distance]);
     retired_below_ = live_.front()->sequence;
     retire(*live_.front(), log);
     live_.pop_front();

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "prefetch.hpp"
 #include "record.hpp"
 
 namespace tessera::detail {
@@ -101,7 +102,7 @@ class NodeList {
 
 /// Counts down each successor, and lists those that have no unmet predecessor left.
 inline void release_all(std::span<Node* const> successors, NodeList& ready) {
-  for (const Node* successor : successors) __builtin_prefetch(successor, 1);
+  for (const Node* successor : successors) prefetch_to_write(successor);
   for (Node* successor : successors) {
     // Release publishes this predecessor's output. Acquire pairs with the other predecessors'
     // decrements on this same line, so whoever reaches zero sees every input.

@@ -4,8 +4,7 @@
 
 #include <tessera/detail/closure.hpp>
 
-#include "cpu_worker.hpp"
-#include "engine.hpp"
+#include "execution.hpp"
 #include "recording.hpp"
 
 namespace tessera::detail {
@@ -127,7 +126,7 @@ void Recording::run_in(Frame& frame, std::size_t times) {
     if (all_plain_ && (engine.cpus() == 1 || grain_.fine())) {
       scope.log.play(scope_.log);
       worker.offer(children);
-      worker.join(children);
+      worker.join_replay(children);
       ++done;
       continue;
     }
@@ -138,7 +137,10 @@ void Recording::run_in(Frame& frame, std::size_t times) {
     NodeList ready;
     start(round, ready);
     engine.route(ready, worker.index());
-    suspension.wait();
+    {
+      const CpuWorker::Pause pause(worker, children, true);
+      suspension.wait();
+    }
     if (round.failure) scope.errors().add(done * size(), round.failure, {});
     scope.log.skip(round.count * size());
     children.joined_until = scope.log.written();

@@ -4,8 +4,7 @@
 #include <cstring>
 
 #include "checks.hpp"
-#include "cpu_worker.hpp"
-#include "engine.hpp"
+#include "execution.hpp"
 #include "recording.hpp"
 
 namespace tessera::detail {
@@ -18,18 +17,17 @@ constexpr std::size_t round_up(std::size_t value, std::size_t unit) {
   return (value + unit - 1) & ~(unit - 1);
 }
 
-/// Builds a record in the log and publishes it. `write_data(uses, regions)` fills in those.
-template <class WriteData>
-inline Record& write_record(TaskLog& log, const Record& header, std::string_view name,
-                            void* closure, WriteData write_data) {
+std::size_t name_offset(std::size_t uses, std::size_t regions) {
+  return sizeof(Record) + uses * sizeof(Use) + regions * sizeof(Region);
+}
+
+/// Builds a record in the log, and does not publish it yet.
+Record& write_record(TaskLog& log, const Record& header, std::string_view name, void* closure,
+                     const Footprint& data) {
   const ClosureType& type = *header.type;
-  const std::size_t name_offset =
-      sizeof(Record) + header.use_count * sizeof(Use) + header.region_count * sizeof(Region);
-  const std::size_t name_end = name_offset + name.size();
+  const std::size_t name_start = name_offset(data.uses.size(), data.regions.size());
+  const std::size_t name_end = name_start + name.size();
   std::byte* start = log.reserve(name_end + type.alignment + type.bytes + alignof(Record));
-  // A worker read these lines a window ago; asking for them early hides the wait.
-  __builtin_prefetch(start + 512, 1);
-  __builtin_prefetch(start + 576, 1);
 
   const auto address = reinterpret_cast<std::uintptr_t>(start);
   const std::size_t closure_offset = round_up(address + name_end, type.alignment) - address;
@@ -38,23 +36,16 @@ inline Record& write_record(TaskLog& log, const Record& header, std::string_view
   record.closure_offset = static_cast<std::uint32_t>(closure_offset);
   record.bytes = static_cast<std::uint32_t>(round_up(closure_offset + type.bytes, alignof(Record)));
   record.name_size = static_cast<std::uint16_t>(name.size());
+  record.use_count = static_cast<std::uint32_t>(data.uses.size());
+  record.region_count = static_cast<std::uint32_t>(data.regions.size());
+  record.declared_count = static_cast<std::uint32_t>(data.declared);
   auto* uses = reinterpret_cast<Use*>(&record + 1);
-  write_data(uses, reinterpret_cast<Region*>(uses + header.use_count));
-  name.copy(reinterpret_cast<char*>(start + name_offset), name.size());
+  auto* regions = reinterpret_cast<Region*>(uses + data.uses.size());
+  std::ranges::uninitialized_copy(data.uses, std::span(uses, data.uses.size()));
+  std::ranges::uninitialized_copy(data.regions, std::span(regions, data.regions.size()));
+  name.copy(reinterpret_cast<char*>(start + name_start), name.size());
   if (header.counted) record.for_each_counted_store(retain);
-  log.publish(record.bytes);
   return record;
-}
-
-Record& write_record(TaskLog& log, Record header, std::string_view name, void* closure,
-                     const Footprint& data) {
-  header.use_count = static_cast<std::uint32_t>(data.uses.size());
-  header.region_count = static_cast<std::uint32_t>(data.regions.size());
-  header.declared_count = static_cast<std::uint32_t>(data.declared);
-  return write_record(log, header, name, closure, [&](Use* uses, Region* regions) {
-    std::ranges::uninitialized_copy(data.uses, std::span(uses, data.uses.size()));
-    std::ranges::uninitialized_copy(data.regions, std::span(regions, data.regions.size()));
-  });
 }
 
 void check_closure(const Draft& draft, const Footprint& data, bool recording) {
@@ -83,30 +74,43 @@ void check_closure(const Draft& draft, const Footprint& data, bool recording) {
 
 }  // namespace
 
-/// `write(log)` writes the record.
-inline void Engine::add_to_program(const Record& header, auto write) {
-  bool ring = false;
-  {
-    const std::lock_guard lock(submit_lock_);
-    write(program.log);
-    ring = idle.bell_armed();  // Rule S4 of idle.hpp.
-  }
-  if (!header.plain || !dispatcher.run_at_once()) return admit_program();
-  if (ring) [[unlikely]] {
-    find_seat();
-    idle.ring_bell();
+inline TaskLog& Engine::open_log(Frame* frame) {
+  if (frame != nullptr) return frame->worker->children_of(*frame).scope.log;
+  submit_lock_.lock();
+  program.log.prefetch_room();
+  return program.log;
+}
+
+/// `make_room` may fail, and `open_log` is then undone.
+inline auto Engine::in_open_log(Frame* frame, auto make_room) -> decltype(make_room()) {
+  try {
+    return make_room();
+  } catch (...) {
+    if (frame == nullptr) submit_lock_.unlock();
+    throw;
   }
 }
 
-inline void Engine::add_to_children(Frame& frame, const Record& header, auto write) {
-  CpuWorker& worker = *frame.worker;
-  Children& children = worker.children_of(frame);
-  write(children.scope.log);
-  if (worker.may_run_in_order(header)) {
-    worker.offer(children);
-  } else {
-    worker.admit_children(children);
+inline void Engine::publish(Frame* frame) {
+  if (frame != nullptr) {
+    Children& children = *frame->children;
+    // Once it is published, the task may run and be gone.
+    const bool in_order = frame->worker->may_run_in_order(children.scope.log.unpublished());
+    children.scope.log.publish();
+    return in_order ? frame->worker->offer(children) : frame->worker->admit_children(children);
   }
+  const bool plain = program.log.unpublished().plain;
+  program.log.publish();
+  const bool ring = idle.bell_armed();  // Rule S4 of idle.hpp.
+  submit_lock_.unlock();
+  if (!plain || !dispatcher.run_at_once()) return admit_program();
+  if (ring) [[unlikely]]
+    ring_bell();
+}
+
+[[gnu::noinline]] void Engine::ring_bell() {
+  find_seat();
+  idle.ring_bell();
 }
 
 /// Holds the submitter back while the window is full. It may run other tasks meanwhile.
@@ -124,13 +128,11 @@ inline void Engine::before_submit(Frame* frame) {
     throw_if_cancelled();
 }
 
-inline void Engine::add(Frame* frame, const Record& header, auto write) {
-  if (frame != nullptr) return add_to_children(*frame, header, write);
-  add_to_program(header, write);
-}
-
-void Engine::append(Frame* frame, Record header, void* closure, const Footprint& data) {
-  add(frame, header, [&](TaskLog& log) { write_record(log, header, {}, closure, data); });
+void Engine::append(Frame* frame, const Record& header, void* closure, const Footprint& data,
+                    std::string_view name) {
+  TaskLog& log = open_log(frame);
+  in_open_log(frame, [&] { write_record(log, header, name, closure, data); });
+  publish(frame);
 }
 
 [[gnu::noinline]] void Engine::submit_as(Role role, const Draft& draft) {
@@ -164,48 +166,64 @@ void Engine::append(Frame* frame, Record header, void* closure, const Footprint&
   // the program's scope keeps its histories in the pieces.
   header.plain = header.any_cpu && header.priority == 0 && !(header.counted && frame == nullptr);
 
-  if (recorder != nullptr) {
-    recorder->add(write_record(recorder->log(), header, draft.name, draft.closure, data));
-  } else {
-    add(frame, header,
-        [&](TaskLog& log) { write_record(log, header, draft.name, draft.closure, data); });
-  }
+  if (recorder == nullptr) return append(frame, header, draft.closure, data, draft.name);
+  Record& record = write_record(recorder->log(), header, draft.name, draft.closure, data);
+  recorder->log().publish();
+  recorder->add(record);
 }
 
 /// The common case, with nothing to work out: a bare lambda that reads and writes whole pieces.
-inline void Engine::submit_task(const Draft& draft) {
-  const ClosureType& type = *draft.type;
-  Frame* frame = frame_in(*this);
-  bool simple = draft.hints == nullptr && type.kinds == CpuBackend::kind.bit() &&
-                !type.counts_iterations && this_thread.recorder == nullptr &&
-                draft.name.size() <= longest_name && cpus_ > 0 &&
-                (frame == nullptr ? draft.declarations.size() <= UINT16_MAX
-                                  : frame->worker != nullptr && draft.declarations.empty());
-  for (const Declaration& declaration : draft.declarations) {
+inline OpenTask Engine::open_task(Frame* frame, const ClosureType& type,
+                                  std::span<const Declaration> declarations,
+                                  std::size_t name_size) {
+  if (this_thread.recorder != nullptr || name_size > longest_name) return {};
+  if (frame == nullptr ? declarations.size() > UINT16_MAX || cpus_ == 0 : frame->worker == nullptr)
+    return {};
+  for (const Declaration& declaration : declarations) {
     const Piece* piece = declaration.target.piece;
-    simple = simple && declaration.mode <= Mode::write && piece != nullptr &&
-             piece->pass.load(std::memory_order_relaxed) == id;
+    if (declaration.mode > Mode::write || piece == nullptr ||
+        piece->pass.load(std::memory_order_relaxed) != id) {
+      return {};
+    }
   }
-  if (!simple) return submit_as(Role::task, draft);
-
   before_submit(frame);
-  const auto count = static_cast<std::uint32_t>(draft.declarations.size());
-  const Record header{.type = &type,
-                      .submitted = trace ? clock_now() : 0,
-                      .use_count = count,
-                      .declared_count = count,
-                      .kinds = CpuBackend::kind.bit(),
-                      .any_cpu = true,
-                      .plain = true};
-  add(frame, header, [&](TaskLog& log) {
-    write_record(log, header, draft.name, draft.closure, [&](Use* uses, Region* /*regions*/) {
-      for (const Declaration& declared : draft.declarations) {
-        ::new (uses++) Use{declared.target.piece, declared.mode, false, declared.position, 0};
-      }
-    });
-  });
+
+  static_assert(open_task_alignment == alignof(Record));
+  const std::int64_t submitted = trace ? clock_now() : 0;
+  const auto count = static_cast<std::uint32_t>(declarations.size());
+  const std::size_t name_start = name_offset(count, 0);
+  const std::size_t closure_offset = round_up(name_start + name_size, alignof(Record));
+  const std::size_t bytes = round_up(closure_offset + type.bytes, alignof(Record));
+  TaskLog& log = open_log(frame);
+  std::byte* start = in_open_log(frame, [&] { return log.reserve(bytes); });
+  auto* record = ::new (start) Record{.type = &type,
+                                      .submitted = submitted,
+                                      .bytes = static_cast<std::uint32_t>(bytes),
+                                      .closure_offset = static_cast<std::uint32_t>(closure_offset),
+                                      .use_count = count,
+                                      .declared_count = count,
+                                      .kinds = CpuBackend::kind.bit(),
+                                      .name_size = static_cast<std::uint16_t>(name_size),
+                                      .any_cpu = true,
+                                      .plain = true};
+  auto* use = reinterpret_cast<Use*>(record + 1);
+  for (const Declaration& declared : declarations) {
+    ::new (use++) Use{declared.target.piece, declared.mode, false, declared.position, 0};
+  }
+  return {reinterpret_cast<char*>(start + name_start), start + closure_offset};
 }
 
-[[gnu::flatten]] void submit(Engine& engine, const Draft& draft) { engine.submit_task(draft); }
+void submit(Engine& engine, const Draft& draft) { engine.submit_as(Role::task, draft); }
+
+[[gnu::flatten]] OpenTask open_task(Engine& engine, const ClosureType& type,
+                                    std::span<const Declaration> declarations,
+                                    std::size_t name_size) {
+  Frame* frame = frame_in(engine);
+  if (frame == nullptr) return engine.open_task(nullptr, type, declarations, name_size);
+  // A child's data has to be checked against its parent's.
+  return declarations.empty() ? engine.open_task(frame, type, {}, name_size) : OpenTask{};
+}
+
+void publish_task(Engine& engine) { engine.publish(frame_in(engine)); }
 
 }  // namespace tessera::detail

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <span>
 
+#include "prefetch.hpp"
 #include "record.hpp"
 
 namespace tessera::detail {
@@ -44,13 +45,17 @@ class TaskLog {
       add_chunk(bytes);
     return write_;
   }
-  /// Hands the record that was built in the reserved room to the reader. Returns `written()`.
-  std::uint64_t publish(std::size_t bytes) {
-    write_ += bytes;
-    const std::uint64_t count = written_.load(std::memory_order_relaxed) + 1;
+  /// A worker read the coming lines a window ago; asking for them early hides the wait.
+  void prefetch_room() const {
+    for (const std::size_t ahead : {512, 576, 640}) prefetch_to_write(write_ + ahead);
+  }
+  /// The record that was built in the reserved room.
+  [[nodiscard]] const Record& unpublished() const { return *reinterpret_cast<Record*>(write_); }
+  /// Hands that record to the reader.
+  void publish() {
+    write_ += unpublished().bytes;
     // Pairs with the acquire in `written`, and publishes the record.
-    written_.store(count, std::memory_order_release);
-    return count;
+    written_.store(written_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   }
 
   // The reader's side.

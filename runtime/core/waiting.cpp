@@ -15,6 +15,7 @@ namespace {
 
 // The submitter looks at the window, and admits its own tasks, once in so many.
 constexpr std::int64_t submits_a_check = 64;
+constexpr std::int64_t fine_submits_a_check = 256;
 constexpr std::size_t most_log_bytes = std::size_t{64} << 20U;
 constexpr std::size_t most_idle_copy_bytes = std::size_t{1} << 20U;
 // A submitter that took a long task would starve the other workers once they had emptied the
@@ -25,19 +26,16 @@ constexpr std::int64_t spin_time = 30'000;
 // With no task run in this long and every worker asleep, nothing will happen by itself.
 constexpr std::int64_t stall_time = 10'000'000;
 
-void wait_in_task(Engine& engine, Frame& frame) {
-  CpuWorker& worker = frame.worker != nullptr ? *frame.worker : cpu_worker_of(frame, "wait");
-  FrameExtras* extras = frame.made_extras.get();
-  if (extras != nullptr && extras->open_holds > 0) {
-    throw Error(
-        fmt::format("task '{}' calls wait while it holds data from acquire, so it would wait "
-                    "for ever. Release the data first",
-                    frame.record.name()));
-  }
-  if (frame.children == nullptr) return;
-  worker.join(*frame.children);
-  if (engine.coherence && (frame.record.use_count != 0 || extras != nullptr)) {
-    // Children may have taken the task's data to a device.
+[[noreturn]] void refuse_to_wait_holding(const Frame& frame) {
+  throw Error(
+      fmt::format("task '{}' calls wait while it holds data from acquire, so it would wait "
+                  "for ever. Release the data first",
+                  frame.record.name()));
+}
+
+/// Takes a task's data back from the devices that its children ran on, and throws their error.
+[[gnu::noinline]] void collect_from_children(Engine& engine, Frame& frame) {
+  if (engine.coherence) {
     std::vector<Use> uses(frame.record.uses().begin(), frame.record.uses().end());
     for (Use& use : uses) use.mode = writes(use.mode) ? Mode::write : Mode::read;
     engine.coherence->bring_to_host(uses);
@@ -47,6 +45,18 @@ void wait_in_task(Engine& engine, Frame& frame) {
     if (const FailurePtr failure = scope.errors().collect_before(UINT64_MAX)) {
       std::rethrow_exception(failure->error);
     }
+  }
+}
+
+void wait_in_task(Engine& engine, Frame& frame) {
+  CpuWorker& worker = frame.worker != nullptr ? *frame.worker : cpu_worker_of(frame, "wait");
+  const FrameExtras* extras = frame.made_extras.get();
+  if (extras != nullptr && extras->open_holds > 0) refuse_to_wait_holding(frame);
+  if (frame.children == nullptr) return;
+  worker.join(*frame.children);
+  if (frame.children->scope.had_errors() ||
+      (engine.coherence && (frame.record.use_count != 0 || extras != nullptr))) {
+    collect_from_children(engine, frame);
   }
 }
 
@@ -121,8 +131,8 @@ void Engine::check_window() {
     await({[&] { return unfinished() <= level; }, level, short_tasks && cpus_ > 1, true});
     unfinished_now = unfinished();
   }
-  const std::int64_t room =
-      std::clamp<std::int64_t>(window_.load() - unfinished_now, 1, submits_a_check);
+  const std::int64_t room = std::clamp<std::int64_t>(
+      window_.load() - unfinished_now, 1, grain.fine() ? fine_submits_a_check : submits_a_check);
   next_check_.store(program.log.written() + static_cast<std::uint64_t>(room),
                     std::memory_order_relaxed);
 }
@@ -206,6 +216,10 @@ void Engine::drain(std::uint64_t end) {
 void Engine::wait() {
   if (recorder_for(*this) != nullptr) refuse_in_recording("wait");
   if (Frame* frame = frame_in(*this)) return wait_in_task(*this, *frame);
+  wait_in_program();
+}
+
+[[gnu::noinline]] void Engine::wait_in_program() {
   if (holds.held_by_this_thread()) {
     throw Error(
         "wait is called while this thread holds data from acquire, so it would wait for "

@@ -274,16 +274,7 @@ bool Coherence::bring_to_host(std::span<const Use> uses) {
     return use.piece != nullptr &&
            use.piece->residence.load(std::memory_order_acquire) == Residence::replicated;
   };
-  bool any = false;
-  for (const Use& use : uses) {
-    if (use.piece == nullptr) continue;
-    const Residence residence = use.piece->residence.load(std::memory_order_acquire);
-    any |= residence == Residence::replicated;
-    if (residence == Residence::untouched && writes(use.mode)) {
-      use.piece->residence.store(Residence::host, std::memory_order_relaxed);
-    }
-  }
-  if (!any) return false;
+  if (claim_if_on_host_alone(uses)) return false;
 
   Lock lock(mutex_);
   std::vector<Mark> needed;

@@ -46,6 +46,19 @@ class Coherence {
   Coherence& operator=(const Coherence&) = delete;
   ~Coherence();
 
+  /// The part of `bring_to_host` that needs no lock. Returns whether that was all.
+  static bool claim_if_on_host_alone(std::span<const Use> uses) {
+    bool alone = true;
+    for (const Use& use : uses) {
+      if (use.piece == nullptr) continue;
+      const Residence residence = use.piece->residence.load(std::memory_order_acquire);
+      alone &= residence != Residence::replicated;
+      if (residence == Residence::untouched && writes(use.mode)) {
+        use.piece->residence.store(Residence::host, std::memory_order_relaxed);
+      }
+    }
+    return alone;
+  }
   /// Makes the pieces ready for the host to use in their modes, and waits for that. Pieces that
   /// only a halo reaches stay where they are; returns whether the host lacks any of those.
   bool bring_to_host(std::span<const Use> uses);

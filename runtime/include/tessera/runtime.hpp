@@ -111,7 +111,8 @@ class Runtime {
   /// Submits a task for CPU workers. `function` is called with a view for each access and a copy of
   /// each other argument, in position. Hints come last.
   template <class Function, class... Arguments>
-  void submit(std::string_view name, Function&& function, Arguments&&... arguments) {
+  [[gnu::always_inline]] void submit(std::string_view name, Function&& function,
+                                     Arguments&&... arguments) {
     using Impl = Implementation<CpuBackend, std::decay_t<Function>>;
     detail::submit_task({*engine_, name, CpuBackend::kind.bit()},
                         std::tuple<Impl>(Impl{std::forward<Function>(function)}),

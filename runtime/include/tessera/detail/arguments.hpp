@@ -98,13 +98,22 @@ class Binding<Argument, Scratch<T>> : public BindingDefaults {
   Block block_;
 };
 
+/// Field by field: a temporary that is copied as a whole would stall on its narrow stores.
+template <class H>
+void declare_handle(Declaration& out, const H& handle, Mode mode, std::uint16_t position) {
+  out.target = handle.target();
+  out.block = nullptr;
+  if constexpr (requires { handle.bounds(); }) out.block = &handle.bounds();
+  out.copy = nullptr;
+  out.mode = mode;
+  out.position = position;
+}
+
 template <class H>
 Declaration declaration_of(const H& handle, Mode mode, std::uint16_t position) {
-  if constexpr (requires { handle.bounds(); }) {
-    return {handle.target(), &handle.bounds(), nullptr, mode, position};
-  } else {
-    return {handle.target(), nullptr, nullptr, mode, position};
-  }
+  Declaration declaration{};
+  declare_handle(declaration, handle, mode, position);
+  return declaration;
 }
 
 template <class T>
@@ -162,9 +171,9 @@ class Handles : public BindingDefaults {
   }
   void declare(Declaration*& out, std::uint16_t position) const {
     if constexpr (is_range) {
-      for (const auto& handle : handles_) *out++ = declaration_of(unwrap(handle), mode, position);
+      for (const auto& handle : handles_) declare_handle(*out++, unwrap(handle), mode, position);
     } else {
-      *out++ = declaration_of(*handles_, mode, position);
+      declare_handle(*out++, *handles_, mode, position);
     }
   }
   [[nodiscard]] Slot slot() const {

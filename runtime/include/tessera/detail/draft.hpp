@@ -75,6 +75,17 @@ struct Draft {
 
 void submit(Engine& engine, const Draft& draft);
 
+/// The quick way to submit a task for CPU workers that has no hints. The caller builds the name and
+/// the closure in place, without throwing, and then calls `publish_task`.
+struct OpenTask {
+  char* name;
+  void* closure;  ///< Null if the task has to be submitted as a draft.
+};
+inline constexpr std::size_t open_task_alignment = alignof(void*);
+OpenTask open_task(Engine& engine, const ClosureType& type,
+                   std::span<const Declaration> declarations, std::size_t name_size);
+void publish_task(Engine& engine);
+
 struct CopyRing;
 
 /// A private copy for a reduction, out of the few that are kept for its data. Using the copies in

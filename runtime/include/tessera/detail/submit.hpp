@@ -37,32 +37,63 @@ class Declarations {
       items_;
 };
 
+template <class C>
+void submit_draft(const Submission& task, C closure, std::span<const Declaration> declarations,
+                  const Hints* hints) {
+  submit(task.engine,
+         {task.name, &ClosureOperations<C>::type, &closure, declarations, hints, false});
+}
+
+// These are inlined so that a closure goes from registers to its record. A copy through the stack
+// stalls on the stores that have just built it, for as long as the rest of the submit takes.
+
 template <class Impls, class... Bindings>
-void submit_bound(const Submission& task, Impls&& implementations, const Hints* hints,
-                  Bindings&&... bindings) {
+[[gnu::always_inline]] inline void submit_bound(const Submission& task, Impls&& implementations,
+                                                const Hints* hints, Bindings&&... bindings) {
   using C = Closure<std::decay_t<Impls>, typename Bindings::Slot...>;
   const Declarations<Bindings...> declarations(bindings...);
   C closure{std::forward<Impls>(implementations),
             std::tuple<typename Bindings::Slot...>(bindings.slot()...)};
-  submit(task.engine,
-         {task.name, &ClosureOperations<C>::type, &closure, declarations.span(), hints, false});
+  OpenTask open{};
+  if constexpr (C::kinds == CpuBackend::kind.bit() && !C::counts_iterations &&
+                std::is_nothrow_move_constructible_v<C> && alignof(C) <= open_task_alignment) {
+    if (hints == nullptr) {
+      open =
+          open_task(task.engine, ClosureOperations<C>::type, declarations.span(), task.name.size());
+    }
+  }
+  if (open.closure != nullptr) {
+    std::char_traits<char>::copy(open.name, task.name.data(), task.name.size());
+    ::new (open.closure) C(std::move(closure));
+    publish_task(task.engine);
+  } else {
+    submit_draft<C>(Submission(task), std::move(closure), declarations.span(), hints);
+  }
   (bindings.after_submit(), ...);
 }
 
+template <class Impls, class... Arguments, std::size_t... i>
+[[gnu::always_inline]] inline void submit_split(const Submission& task, Impls&& implementations,
+                                                const Hints* hints,
+                                                [[maybe_unused]] std::tuple<Arguments&&...> all,
+                                                std::index_sequence<i...> /*not_hints*/) {
+  using All = std::tuple<Arguments...>;
+  static_assert((!is_hint<std::tuple_element_t<i, All>> && ...), "hints go after the arguments");
+  submit_bound(task, std::forward<Impls>(implementations), hints,
+               Binding<std::tuple_element_t<i, All>>(
+                   task, std::forward<std::tuple_element_t<i, All>>(std::get<i>(all)))...);
+}
+
 template <class Impls, class... Arguments>
-void submit_task(const Submission& task, Impls&& implementations, Arguments&&... arguments) {
+[[gnu::always_inline]] inline void submit_task(const Submission& task, Impls&& implementations,
+                                               Arguments&&... arguments) {
   constexpr std::size_t count = (std::size_t{0} + ... + (is_hint<Arguments> ? 0 : 1));
   Hints hints;
   (apply_hint(hints, arguments), ...);
-  [[maybe_unused]] std::tuple<Arguments&&...> all(std::forward<Arguments>(arguments)...);
-  [&]<std::size_t... i>(std::index_sequence<i...>) {
-    using All = std::tuple<Arguments...>;
-    static_assert((!is_hint<std::tuple_element_t<i, All>> && ...), "hints go after the arguments");
-    submit_bound(task, std::forward<Impls>(implementations),
-                 count < sizeof...(Arguments) ? &hints : nullptr,
-                 Binding<std::tuple_element_t<i, All>>(
-                     task, std::forward<std::tuple_element_t<i, All>>(std::get<i>(all)))...);
-  }(std::make_index_sequence<count>{});
+  submit_split<Impls, Arguments...>(
+      task, std::forward<Impls>(implementations), count < sizeof...(Arguments) ? &hints : nullptr,
+      std::tuple<Arguments&&...>(std::forward<Arguments>(arguments)...),
+      std::make_index_sequence<count>{});
 }
 
 }  // namespace tessera::detail
