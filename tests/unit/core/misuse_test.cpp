@@ -86,7 +86,7 @@ TEST(Misuse, AHandleWhoseLoanHasEnded) {
   {
     const auto owner = rt.attach(number);
     owner.set_name("number");
-    handle = owner;
+    handle = owner.handle();
     graph = rt.record([&] { rt.submit("recorded", add, write(handle), 1); });
   }
   expect_refused(rt, handle, "'number' has ended", "Keep the result of attach alive");
