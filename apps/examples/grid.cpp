@@ -30,7 +30,7 @@ int main() {
 
   const auto held = rt.acquire(ts::read(now));
   for (ts::Index y = 0; y < held->height(); ++y) {
-    for (ts::Index x = 0; x < held->width(); ++x) std::printf("%2g", (*held)(x, y));
+    for (ts::Index x = 0; x < held->width(); ++x) std::printf("%2g", held(x, y));
     std::printf("\n");
   }
 }

@@ -124,6 +124,10 @@ bool same_output(const Argument& argument, const std::vector<std::byte>& first) 
   return true;
 }
 
+bool may_be_on_a_device(const Use& use) {
+  return use.piece != nullptr && use.piece->residence.load() == Residence::replicated;
+}
+
 }  // namespace
 
 void run_checked(Frame& frame, Record& record, const Call& call) {
@@ -162,8 +166,15 @@ void run_checked(Frame& frame, Record& record, const Call& call) {
       throw accuse(arguments[i], "changed what it declared as read");
     }
   }
-  // Children may be the ones that set the elements, and they are checked themselves.
-  if (!any_overwritten || frame.children != nullptr) return;
+  if (!any_overwritten) return;
+  if (const Children* children = frame.children) {
+    // Children may be the ones that set the elements, unless the task has waited for them all.
+    if (children->joined_until != children->scope.log.written() || children->scope.had_errors() ||
+        std::ranges::any_of(record.uses(), may_be_on_a_device)) {
+      return;
+    }
+    can_repeat = false;
+  }
 
   constexpr const char* depends =
       "depends on the old contents of what it declared as overwritten, or leaves some unset";

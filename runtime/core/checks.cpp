@@ -94,7 +94,7 @@ void Outline::resolve(const Engine& engine, Frame* frame, const char* subject, c
   for (Use& use : uses_) {
     if (use.piece != nullptr &&
         (frame != nullptr || use.piece->pass.load(std::memory_order_relaxed) != engine.id)) {
-      use.piece = check_permission(use.piece, use.mode, use.position);
+      check_permission(use.piece, use.mode, use.position);
     }
   }
   if (reduces) check_reductions();
@@ -146,6 +146,8 @@ void Outline::add(const Declaration& declaration) {
     // On a device, a task before this one sets the copy to the identity.
     use.piece = declaration.copy->piece;
     use.mode = draft_->type->kinds == CpuBackend::kind.bit() ? Mode::overwrite : Mode::write;
+  } else if (Piece* copy = draft_->serves_reduction ? parents_copy_of(declaration) : nullptr) {
+    use.piece = copy;
   } else if (target.piece == nullptr) {
     Region region = region_of(declaration);
     if (is_scratch) {
@@ -165,22 +167,34 @@ void Outline::add(const Declaration& declaration) {
   uses_.push_back(use);
 }
 
-/// Returns the piece to use: a child that reduces what its parent reduces gets the parent's copy.
-Piece* Outline::check_permission(Piece* piece, Mode mode, std::size_t position) {
+/// The parent's private copy of exactly this data, if the parent reduces it.
+Piece* Outline::parents_copy_of(const Declaration& declaration) const {
+  if (frame_ == nullptr) return nullptr;
+  const Target& target = declaration.target;
+  for (const Use& use : frame_->record.uses()) {
+    if (use.piece == nullptr) continue;
+    const Target& original = use.piece->store->stands_for;
+    if (original.store == nullptr || original.store != target.store ||
+        original.piece != target.piece)
+      continue;
+    const Box& box = use.piece->host.box;
+    if (target.piece != nullptr ||
+        (box.origin == declaration.block->box.origin && box.size == declaration.block->box.size))
+      return use.piece;
+  }
+  return nullptr;
+}
+
+void Outline::check_permission(const Piece* piece, Mode mode, std::size_t position) {
   const Store& store = *piece->store;
   const std::uint64_t creator = store.provenance().creator;
   if (frame_ == nullptr || (creator != 0 && creator == frame_->serial) ||
       store.stands_for.store != nullptr) {
     counted_ |= creator != 0;
-    return piece;
+    return;
   }
   const std::optional<bool> writable = held_by(*frame_, piece);
-  if (writable && (*writable || !writes(mode))) return piece;
-  if (draft_->serves_reduction || mode == Mode::reduce) {
-    for (const Use& use : frame_->record.uses()) {
-      if (use.piece != nullptr && use.piece->store->stands_for.piece == piece) return use.piece;
-    }
-  }
+  if (writable && (*writable || !writes(mode))) return;
   const std::string_view parent = frame_->record.name();
   refuse(position,
          writable
@@ -202,6 +216,7 @@ void Outline::check_reductions() {
     } else if (frame_ != nullptr) {
       add_uses(region_of(reduction), {nullptr, Mode::reduce, false, 0, 0}, under);
     }
+    if (parents_copy_of(reduction) != nullptr) under.clear();
     for (const Use& use : under) check_permission(use.piece, Mode::reduce, reduction.position);
 
     for (const Declaration& other : draft_->declarations) {

@@ -25,7 +25,8 @@ class Outline {
   [[noreturn]] void refuse(std::size_t position, const std::string& cause) const;
   void add(const Declaration& declaration);
   void check_store(const Declaration& declaration) const;
-  Piece* check_permission(Piece* piece, Mode mode, std::size_t position);
+  [[nodiscard]] Piece* parents_copy_of(const Declaration& declaration) const;
+  void check_permission(const Piece* piece, Mode mode, std::size_t position);
   void check_reductions();
   void merge_modes();
   void isolate_regions();

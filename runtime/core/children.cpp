@@ -53,7 +53,7 @@ void CpuWorker::admit_children(Children& children) {
 /// `wanted` is asked before each child, and `count` is called after it.
 [[gnu::always_inline]] inline void CpuWorker::run_children(Children& children, auto wanted,
                                                            auto count) {
-  if (!current_->has_room()) return;
+  if (!current_->can_nest()) return;
   Scope& scope = children.scope;
   const auto eligible = [&](const Record& child) {
     return may_run_in_order(child) && wanted(child);

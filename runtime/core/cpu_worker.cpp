@@ -105,7 +105,12 @@ Fiber& CpuWorker::loop() {
       if (!resumable_.compare_exchange_weak(fiber, fiber->next)) continue;
       engage();
       --suspended_;
+      crowded_scope_ = nullptr;
       return leave_for(*fiber);
+    }
+    if (crowded_scope_ == nullptr && !put_off_.empty()) {
+      run_chain(put_off_.pop());
+      continue;
     }
     if (must_leave()) {
       if (borrower_leaves_ != nullptr || engine_.idle.stopping()) return leave_for(*home_);
@@ -117,6 +122,8 @@ Fiber& CpuWorker::loop() {
       go_to_bed(std::nullopt, true);
       continue;
     }
+    // A task of the default priority that is still in the log comes before one that can wait.
+    if (engine_.dispatcher.patient_waiting()) engine_.admit_program();
     if (Node* node = engine_.dispatcher.pop(index_)) {
       run_chain(node);
       stranded = {};
@@ -142,7 +149,7 @@ Fiber& CpuWorker::loop() {
 }
 
 bool CpuWorker::must_leave() {
-  if (suspended_ > 0) return false;
+  if (suspended_ > 0 || !put_off_.empty()) return false;
   if (borrower_leaves_ == nullptr)
     return wanted_.load(std::memory_order_relaxed) || engine_.idle.stopping();
   return borrower_done_ || (borrower_done_ = (*borrower_leaves_)());
@@ -153,6 +160,9 @@ bool CpuWorker::must_leave() {
 void CpuWorker::run_chain(Node* node) {
   engage();
   for (int length = 1; node != nullptr; ++length) {
+    if (node->scope == crowded_scope_) [[unlikely]]
+      return put_off_.push(*node);
+    current_->scope = node->scope;
     run_node(*node);
     NodeList ready;
     engine_.dispatcher.done(*node, index_);
@@ -204,6 +214,7 @@ bool CpuWorker::run_program_in_order() {
     keep_watch();
   }
 
+  current_->scope = &program;
   Pace pace(alone_ ? nullptr : &engine_.grain);
   for (bool go_on = true; record != nullptr;) {
     const bool is_task = record->role == Role::task;
@@ -345,7 +356,7 @@ void CpuWorker::go_to_bed(Timeout timeout, bool vacate) {
 }
 
 void CpuWorker::Suspension::wait() noexcept {
-  ++worker_.suspended_;
+  if (++worker_.suspended_ >= stacks_before_crowded) worker_.crowded_scope_ = fiber_.scope;
   fiber_.switch_to(worker_.fresh_fiber());
 }
 

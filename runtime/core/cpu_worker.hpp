@@ -116,6 +116,7 @@ class CpuWorker {
 
   // Each waiting task keeps a stack. Past this many, children run first, whatever the policy.
   static constexpr int stacks_before_short = 64;
+  static constexpr int stacks_before_crowded = 128;
 
   Scope* innermost_ = nullptr;
   alignas(64) std::atomic<Scope*> outermost_{nullptr};
@@ -131,6 +132,10 @@ class CpuWorker {
   const bool offers_;    // Other workers may take children from its logs.
   bool searching_ = true;
   int suspended_ = 0;
+  // With too many stacks in use, siblings of the task that was suspended last are put off until
+  // some task resumes. No suspended task needs them in order to do so.
+  const Scope* crowded_scope_ = nullptr;
+  NodeList put_off_;
   Fiber* current_ = nullptr;
   Fiber* home_ = nullptr;
   const std::function<bool()>* borrower_leaves_ = nullptr;

@@ -69,6 +69,7 @@ void DeviceWorker::start(Node& node) {
     try {
       queue(job);
     } catch (const DeviceError& error) {
+      note_if_lost();
       failure = failure_from(std::make_exception_ptr(DeviceError(
           fmt::format("task '{}' on {}: {}", record.name(), worker_.name(), error.what()))));
     } catch (...) {
@@ -84,6 +85,10 @@ void DeviceWorker::start(Node& node) {
     Engine::release_early(node, ready);
     engine_.route(ready, worker_.index());
   }
+}
+
+void DeviceWorker::note_if_lost() {
+  if (engine_.coherence->lost(worker_.memory())) engine_.lost_kinds.fetch_or(worker_.kind().bit());
 }
 
 void DeviceWorker::queue(Job& job) {
@@ -135,6 +140,7 @@ bool DeviceWorker::finish_jobs() {
     try {
       if (!job->staging.finished()) continue;
     } catch (const DeviceError& error) {
+      note_if_lost();
       // Its successors may have started already. Coherence stops those that need its output.
       job->event.outcome = Outcome::failed;
       Scope& scope = *job->node.scope;

@@ -32,6 +32,7 @@ class DeviceWorker {
 
   Node* take();
   void start(Node& node);
+  void note_if_lost();
   void queue(Job& job);
   bool finish_jobs();
   void account_for(Job& job);

@@ -32,16 +32,23 @@ class StandIn final : public Scheduler {
 std::unique_ptr<Scheduler> start_policy(const std::string& name, const Machine& machine,
                                         const Mapping& mapping) {
   const std::size_t colon = name.find(':');
-  std::unique_ptr<Scheduler> policy = make_scheduler(name.substr(0, colon));
+  const std::string family = name.substr(0, colon);
   const std::string parameter = colon == std::string::npos ? "" : name.substr(colon + 1);
-  if (!parameter.empty() && !policy->traits().takes_parameter) {
-    throw OptionError(fmt::format("scheduler '{}' takes no parameter, but was given '{}'",
-                                  name.substr(0, colon), parameter));
+  try {
+    std::unique_ptr<Scheduler> policy = make_scheduler(family);
+    if (!parameter.empty() && !policy->traits().takes_parameter) {
+      throw OptionError(
+          fmt::format("scheduler '{}' takes no parameter, but was given '{}'", family, parameter));
+    }
+    policy->start({machine, parameter, mapping, [start = clock_now()] {
+                     return static_cast<double>(clock_now() - start) * 1e-9;
+                   }});
+    return policy;
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw SchedulerError(fmt::format("scheduler '{}' threw as it started: {}", name, error.what()));
   }
-  policy->start({machine, parameter, mapping, [start = clock_now()] {
-                   return static_cast<double>(clock_now() - start) * 1e-9;
-                 }});
-  return policy;
 }
 
 }  // namespace
@@ -68,6 +75,7 @@ Dispatcher::Dispatcher(const std::string& name, const Machine& machine, const Ma
       device_traits_ = exclusive_->traits();
     }
   }
+  labels_ = !run_at_once_ || !is_bundled(name);
   exclusive_active_ = exclusive_ != nullptr;
 }
 
@@ -80,9 +88,14 @@ bool Dispatcher::is_concurrent(const Node& node) const {
 
 // Calls to a policy, with their checks.
 
+void Dispatcher::count_priority(const Node& node, int change) {
+  if (node.plain || node.record->priority == 0) return;
+  (node.record->priority > 0 ? urgent_ : patient_).fetch_add(change, std::memory_order_relaxed);
+}
+
 void Dispatcher::hand_over(Scheduler& policy, Node& node) {
-  if (!node.plain && node.record->priority > 0) urgent_.fetch_add(1, std::memory_order_relaxed);
-  if (!run_at_once_) {
+  count_priority(node, 1);
+  if (labels_) {
     node.label[node.record->name().copy(node.label.data(), node.label.size() - 1)] = '\0';
   }
   node.state.store(NodeState::ready, std::memory_order_release);
@@ -119,7 +132,7 @@ Node* Dispatcher::ask(Scheduler& policy, int index) {
     node.state.store(NodeState::ready, std::memory_order_release);
     return nullptr;
   }
-  if (!node.plain && node.record->priority > 0) urgent_.fetch_sub(1, std::memory_order_relaxed);
+  count_priority(node, -1);
   return &node;
 }
 
@@ -158,6 +171,7 @@ void Dispatcher::rescue(const std::vector<Node*>& lost) {
                   "it to none. Every task that is pushed has to be popped",
                   first.record->name()));
   urgent_.store(0, std::memory_order_relaxed);
+  patient_.store(0, std::memory_order_relaxed);
   NodeList tasks;
   for (Node* node : lost) tasks.push(*node);
   for (Mailbox& mailbox : mailboxes_) mailbox.hungry.store(true);

@@ -29,6 +29,10 @@ class Dispatcher {
   [[nodiscard]] const Traits& device_traits() const { return device_traits_; }
   /// Whether a task with a priority above the default is waiting.
   [[nodiscard]] bool urgent_waiting() const { return urgent_.load(std::memory_order_relaxed) > 0; }
+  /// Whether one with a priority below it is.
+  [[nodiscard]] bool patient_waiting() const {
+    return patient_.load(std::memory_order_relaxed) > 0;
+  }
 
   /// Gives ready tasks to the policy. `asker` is a worker that is free now, or -1.
   void push(NodeList tasks, int asker);
@@ -56,6 +60,7 @@ class Dispatcher {
   };
 
   [[nodiscard]] bool is_concurrent(const Node& node) const;
+  void count_priority(const Node& node, int change);
   void hand_over(Scheduler& policy, Node& node);
   Node* ask(Scheduler& policy, int worker);
   void push_concurrent(NodeList& tasks);
@@ -78,12 +83,14 @@ class Dispatcher {
   Traits device_traits_;
   bool greedy_ = false;
   bool run_at_once_ = false;
+  bool labels_ = true;  // Nodes get their labels. That costs too much for the quickest policies.
   bool split_ = false;  // Tasks that a device can run go to the exclusive policy.
   std::atomic<bool> exclusive_active_{false};
   std::atomic<bool> broken_{false};
   std::vector<Mailbox> mailboxes_;
 
   alignas(64) std::atomic<int> urgent_{0};
+  std::atomic<int> patient_{0};
   alignas(64) SpinLock lock_;             // Guards calls to the exclusive policy.
   alignas(64) std::atomic<int> held_{0};  // How many tasks that policy has.
 };

@@ -68,6 +68,8 @@ class Engine {
  public:
   /// Admitting more at once is cheaper for each task, but the first of them starts later.
   static constexpr std::uint64_t admission_batch = 128;
+  /// A window of large records is full at this size.
+  static constexpr std::size_t most_log_bytes = std::size_t{64} << 20U;
 
   explicit Engine(const Options& options);
   Engine(const Engine&) = delete;
@@ -93,8 +95,8 @@ class Engine {
   /// and never waits for the window.
   void append(Frame* frame, const Record& header, void* closure, const Footprint& data,
               std::string_view name = {});
-  /// Submits a draft, as a task, a replay or a chore.
-  void submit_as(Role role, const Draft& draft);
+  /// Submits a draft, as a task, a replay or a chore. The last two need no worker, but may use one.
+  void submit_as(Role role, const Draft& draft, bool for_a_worker = true);
   OpenTask open_task(Frame* frame, const ClosureType& type,
                      std::span<const Declaration> declarations, std::size_t name_size);
   /// Lets workers have the record that was written last, and ends `open_log`.
@@ -162,6 +164,7 @@ class Engine {
   std::unique_ptr<Coherence> coherence;  ///< Null on a machine with one memory.
   std::atomic<bool> troubled{false};     ///< Some task has failed, so data may be invalid.
   std::atomic<bool> cancelled{false};
+  std::atomic<std::uint32_t> lost_kinds{0};  ///< The bits of those that have lost a device.
   CostModel costs;
   NodeDirectory directory;
   Idle idle;

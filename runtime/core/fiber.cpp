@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <boost/context/detail/fcontext.hpp>
-#include <cstring>
 #include <tessera/error.hpp>
 #include <utility>
 
@@ -45,21 +44,6 @@ std::size_t thread_stack_bytes() {
     return std::max(size, std::size_t{1} << 20U);
   }();
   return bytes;
-}
-
-/// What the C++ ABI keeps for each thread: the exceptions being handled and being thrown. Two
-/// fibers suspended inside `catch` would otherwise rethrow each other's.
-struct ExceptionState {
-  void* caught = nullptr;
-  unsigned uncaught = 0;
-};
-
-ExceptionState exchange_exceptions(ExceptionState state) {
-  ExceptionState old;
-  void* current = abi::__cxa_get_globals();
-  std::memcpy(&old, current, sizeof old);
-  std::memcpy(current, &state, sizeof state);
-  return old;
 }
 
 }  // namespace
@@ -132,7 +116,12 @@ Fiber::~Fiber() {
   munmap(mapping_, guard_bytes + 2 * thread_stack_bytes());
 }
 
+Fiber::ExceptionState& Fiber::thread_exceptions() {
+  return *reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
+}
+
 void Fiber::start(Fiber& (*body)(void*), void* argument) {
+  exceptions_ = &thread_exceptions();
   body_ = body;
   argument_ = argument;
   context_ =
@@ -140,11 +129,12 @@ void Fiber::start(Fiber& (*body)(void*), void* argument) {
 }
 
 void Fiber::switch_to(Fiber& other) {
-  const ExceptionState exceptions = exchange_exceptions({});
+  ExceptionState& current = thread_exceptions();
+  const ExceptionState exceptions = std::exchange(current, {});
   const ThreadState state = std::exchange(this_thread, {});
   Switch::leave(*this, other, false);
   this_thread = state;
-  exchange_exceptions(exceptions);
+  current = exceptions;
 }
 
 }  // namespace tessera::detail

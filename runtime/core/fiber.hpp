@@ -8,6 +8,8 @@
 
 namespace tessera::detail {
 
+class Scope;
+
 class Fiber {
  public:
   /// Stands for a thread's own stack.
@@ -24,16 +26,27 @@ class Fiber {
   void start(Fiber& (*body)(void*), void* argument);
   /// Suspends this fiber, which is the running one, until another switches back to it.
   void switch_to(Fiber& other);
-  /// Whether a task that is called from here still has as much stack as a thread would.
-  [[nodiscard]] bool has_room() const {
-    return static_cast<const std::byte*>(__builtin_frame_address(0)) > room_limit_;
+  /// Whether a task that is called from here starts as it would on a thread of its own: with as
+  /// much stack, and with no exception under way. This fiber is the running one.
+  [[nodiscard]] bool can_nest() const {
+    return static_cast<const std::byte*>(__builtin_frame_address(0)) > room_limit_ &&
+           exceptions_->caught == nullptr && exceptions_->uncaught == 0;
   }
 
-  Fiber* next = nullptr;  ///< In its worker's list of fibers to resume.
+  const Scope* scope = nullptr;  ///< That of the outermost task on it.
+  Fiber* next = nullptr;         ///< In its worker's list of fibers to resume.
 
  private:
   struct Switch;
+  /// What the C++ ABI keeps for each thread: the exceptions being handled and being thrown. Two
+  /// fibers suspended inside `catch` would otherwise rethrow each other's.
+  struct [[gnu::may_alias]] ExceptionState {
+    void* caught = nullptr;
+    unsigned uncaught = 0;
+  };
+  static ExceptionState& thread_exceptions();
 
+  const ExceptionState* exceptions_ = nullptr;
   void* context_ = nullptr;
   Fiber& (*body_)(void*) = nullptr;
   void* argument_ = nullptr;

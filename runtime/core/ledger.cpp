@@ -175,8 +175,9 @@ void Ledger::sweep(TaskLog& log, std::int64_t unfinished) {
     live_.pop_front();
   }
   // One slow task at the front must not keep all that came after it.
-  if (static_cast<std::int64_t>(live_.size()) > 2 * unfinished + 256 ||
-      (live_.size() > 1 && log.allocated_bytes() > (std::size_t{16} << 20U))) {
+  const std::int64_t finished = static_cast<std::int64_t>(live_.size()) - unfinished;
+  const bool log_is_large = log.allocated_bytes() > (std::size_t{16} << 20U);
+  if (finished > (log_is_large ? unfinished / 8 : unfinished + 256)) {
     std::erase_if(live_, [&](Node* node) {
       if (!is_done(node)) return false;
       retire(*node, log);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <mutex>
 
 namespace tessera {
@@ -52,6 +53,15 @@ std::unique_ptr<Scheduler> detail::make_scheduler(const std::string& name) {
     names += (names.empty() ? "" : ", ") + known.name;
   }
   throw OptionError(fmt::format("there is no scheduler '{}'; the schedulers are {}", name, names));
+}
+
+bool detail::is_bundled(const std::string& name) {
+  const auto maker_in = [&](const std::vector<SchedulerInfo>& all) {
+    const auto found = std::ranges::find(all, name, &SchedulerInfo::name);
+    return found != all.end() ? found->make : nullptr;
+  };
+  const auto bundled = maker_in(bundled_schedulers());
+  return bundled != nullptr && bundled == maker_in(schedulers());
 }
 
 std::vector<detail::DriverInfo> detail::drivers() {

@@ -26,7 +26,7 @@ struct Recording::Round {
   FailurePtr failure{};  ///< The earliest of all rounds so far.
 };
 
-/// The closure of a replay's record. It runs where a policy lets tasks run at once.
+/// The closure of a replay's record. A worker runs it if the policy lets all its tasks run at once.
 struct Recording::Replay : ClosureDefaults {
   void operator()(const Call& /*call*/) const { recording->run_in(*this_thread.frame, times); }
 
@@ -34,7 +34,7 @@ struct Recording::Replay : ClosureDefaults {
   std::size_t times;
 };
 
-/// A replay under any other policy, or with no CPU worker. Whoever ends a round starts the next.
+/// Any other replay, which must not wait for a free core. Whoever ends a round starts the next.
 class Recording::UnattendedReplay final : public Waiter {
  public:
   explicit UnattendedReplay(Node& node)
@@ -93,7 +93,8 @@ void Recording::submit(Engine& engine, const std::shared_ptr<Recording>& recordi
   Replay closure{{}, recording, times};
   engine.submit_as(
       Role::replay,
-      {{}, &ClosureOperations<Replay>::type, &closure, recording->declarations_, nullptr, false});
+      {{}, &ClosureOperations<Replay>::type, &closure, recording->declarations_, nullptr, false},
+      recording->all_plain_);
 }
 
 void Recording::advance(Node& replay, NodeList& ready) {
@@ -123,7 +124,7 @@ void Recording::run_in(Frame& frame, std::size_t times) {
             engine.cancelled.load() ? engine.cancellation_of(frame.record) : nullptr) {
       return scope.errors().add(0, cancellation, {});
     }
-    if (all_plain_ && (engine.cpus() == 1 || grain_.fine())) {
+    if (engine.cpus() == 1 || grain_.fine()) {
       scope.log.play(scope_.log);
       worker.offer(children);
       worker.join_replay(children);

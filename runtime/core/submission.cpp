@@ -119,7 +119,9 @@ inline void Engine::before_submit(Frame* frame) {
     if (program.log.written() >= next_check_.load(std::memory_order_relaxed)) [[unlikely]]
       check_window();
   } else if (Children* children = frame->children) {
-    if (children->scope.log.written() - children->joined_until >= options.window &&
+    const TaskLog& log = children->scope.log;
+    if ((log.written() - children->joined_until >= options.window ||
+         log.allocated_bytes() > most_log_bytes) &&
         (!frame->made_extras || frame->made_extras->open_holds == 0)) [[unlikely]] {
       frame->worker->join(*children, false);
     }
@@ -135,7 +137,7 @@ void Engine::append(Frame* frame, const Record& header, void* closure, const Foo
   publish(frame);
 }
 
-[[gnu::noinline]] void Engine::submit_as(Role role, const Draft& draft) {
+[[gnu::noinline]] void Engine::submit_as(Role role, const Draft& draft, bool for_a_worker) {
   Frame* frame = frame_in(*this);
   if (frame != nullptr) cpu_worker_of(*frame, "submit");
   Recorder* recorder = recorder_for(*this);
@@ -151,12 +153,14 @@ void Engine::append(Frame* frame, const Record& header, void* closure, const Foo
   Record header{.type = draft.type, .submitted = trace ? clock_now() : 0, .role = role};
   if (role != Role::task) {
     header.kinds = CpuBackend::kind.bit();
-    header.any_cpu = dispatcher.run_at_once();
+    header.any_cpu = for_a_worker && dispatcher.run_at_once();
   } else if (draft.hints == nullptr && draft.type->kinds == CpuBackend::kind.bit() && cpus_ > 0) {
     header.kinds = CpuBackend::kind.bit();
     header.any_cpu = true;
   } else {
     place(machine(), draft, data, header);
+    const std::uint32_t sound_kinds = header.kinds & ~lost_kinds.load(std::memory_order_relaxed);
+    if (sound_kinds != 0) header.kinds = sound_kinds;
     header.any_cpu = header.kinds == CpuBackend::kind.bit() && header.worker < 0;
   }
   header.kept = recorder != nullptr;

@@ -16,7 +16,6 @@ namespace {
 // The submitter looks at the window, and admits its own tasks, once in so many.
 constexpr std::int64_t submits_a_check = 64;
 constexpr std::int64_t fine_submits_a_check = 256;
-constexpr std::size_t most_log_bytes = std::size_t{64} << 20U;
 constexpr std::size_t most_idle_copy_bytes = std::size_t{1} << 20U;
 // A submitter that took a long task would starve the other workers once they had emptied the
 // window.

@@ -360,6 +360,11 @@ void Coherence::return_loan(Store& store) {
   return_pieces(lock, pieces);
 }
 
+bool Coherence::lost(int memory) {
+  const Lock lock(mutex_);
+  return devices_[memory - 1].lost() != nullptr;
+}
+
 void Coherence::give_up_lost(Piece& piece) {
   const Lock lock(mutex_);
   if (piece.replicas == nullptr) return;

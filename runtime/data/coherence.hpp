@@ -73,6 +73,8 @@ class Coherence {
   void return_loan(Store& store);
   /// Releases all that devices hold of a store that no task uses any more.
   void forget(Store& store) noexcept;
+  /// Whether the device of this memory has failed.
+  bool lost(int memory);
   /// Settles for the host's contents of a piece whose latest contents were lost with a device.
   void give_up_lost(Piece& piece);
 

@@ -18,6 +18,7 @@ class [[nodiscard]] Acquired {
   std::remove_reference_t<View>& operator*() const { return view_.view; }
   std::remove_reference_t<View>* operator->() const { return std::addressof(view_.view); }
   decltype(auto) operator[](std::size_t index) const { return view_.view[index]; }
+  decltype(auto) operator()(auto... index) const { return view_.view(index...); }
 
   /// Ends the hold. The view may not be used afterwards.
   void release() { hold_.reset(); }

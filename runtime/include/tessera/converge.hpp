@@ -18,10 +18,9 @@ struct RepeatOptions {
 template <class T>
 struct Convergence {
   bool converged = false;
-  std::size_t steps = 0;  ///< How many were submitted. The data is that of the last.
-  std::size_t tested =
-      0;      ///< How many were tested. If it converged, it did so at the last of these.
-  T value{};  ///< After the last step that was tested.
+  std::size_t steps = 0;   ///< How many were submitted. The data is that of the last.
+  std::size_t tested = 0;  ///< How many were tested. If it converged, it did so at the last.
+  T value{};               ///< After the last step that was tested.
 };
 
 /// Calls `step(number)`, which submits one step's tasks, until `done(value)` holds after one. The
@@ -32,9 +31,9 @@ Convergence<T> repeat_until(Runtime& rt, const Value<T>& value, Done done, Step 
                             RepeatOptions options = {}) {
   Convergence<T> result;
   std::vector<Value<T>> copies;  // The value after each of the steps that are under way.
-  const std::size_t ring = (options.ahead < options.most ? options.ahead : options.most) + 1;
+  const std::size_t ring = options.ahead < options.most ? options.ahead + 1 : options.most;
   while (!result.converged && result.tested < options.most) {
-    while (result.steps < options.most && result.steps < result.tested + ring) {
+    while (result.steps < options.most && result.steps - result.tested < ring) {
       step(result.steps);
       if (copies.size() < ring) copies.push_back(rt.value<T>());
       rt.submit(

@@ -19,6 +19,8 @@ class Value : public detail::Handle {
   explicit Value(Handle handle) : Handle(std::move(handle)) {}
   template <class H>
   Value(Attached<H>&& temporary_owner) = delete;
+  template <class H>
+  Value& operator=(Attached<H>&& temporary_owner) = delete;
 
   template <class E, bool on_device>
   static decltype(auto) view(const detail::Buffer& buffer) {
@@ -40,6 +42,8 @@ class Vector : public detail::Handle {
   explicit Vector(Handle handle) : Handle(std::move(handle)) {}
   template <class H>
   Vector(Attached<H>&& temporary_owner) = delete;
+  template <class H>
+  Vector& operator=(Attached<H>&& temporary_owner) = delete;
 
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(layout().size.x); }
 
@@ -107,7 +111,20 @@ class Attached : public H {
   [[nodiscard]] auto tile(Index3 index) const& { return H::tile(index); }
   [[nodiscard]] auto block(auto... bounds) const& { return H::block(bounds...); }
   [[nodiscard]] auto block(Index3 origin, Index3 size) const& { return H::block(origin, size); }
+  [[nodiscard]] auto row_block(auto... rows) const& { return H::row_block(rows...); }
+  [[nodiscard]] auto col_block(auto... cols) const& { return H::col_block(cols...); }
+  [[nodiscard]] auto with_halo(auto... depth) const& { return H::with_halo(depth...); }
+  [[nodiscard]] auto with_halo(Index3 depth) const& { return H::with_halo(depth); }
+  [[nodiscard]] auto with_box(const Box& box) const&
+    requires requires(H h) { h.bounds(); }
+  {
+    return H::with_box(box);
+  }
   void handle() const&& = delete;
+  void row_block(auto...) const&& = delete;
+  void col_block(auto...) const&& = delete;
+  void with_halo(auto...) const&& = delete;
+  void with_box(const Box&) const&& = delete;
   void tile(auto...) const&& = delete;
   void block(auto...) const&& = delete;
 

@@ -34,6 +34,8 @@ class GridBlock : public detail::Handle {
   GridBlock(Handle handle, const detail::Block& block) : Handle(std::move(handle)), block_(block) {}
   template <class H>
   GridBlock(Attached<H>&& temporary_owner) = delete;
+  template <class H>
+  GridBlock& operator=(Attached<H>&& temporary_owner) = delete;
 
   /// The size and the first cell, without the halo. An axis that the grid lacks has size 1.
   [[nodiscard]] Index3 size() const { return block_.box.size; }
@@ -71,6 +73,8 @@ template <class T>
 class Grid : public GridBlock<T> {
  public:
   using GridBlock<T>::GridBlock;
+  template <class H>
+  Grid& operator=(Attached<H>&& temporary_owner) = delete;
 
   [[nodiscard]] int dimensions() const { return this->layout().dimensions; }
   /// How many tiles there are along each axis.

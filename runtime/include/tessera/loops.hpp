@@ -92,6 +92,31 @@ auto kept_for_chunks(const Reduction<Data, Combine>& access) {
   }
 }
 
+/// The hints of a loop that its chunks get too.
+class ChunkHints {
+ public:
+  explicit ChunkHints(const auto&... arguments) {
+    Hints hints;
+    (apply_hint(hints, arguments), ...);
+    priority_ = hints.priority;
+    if (hints.place == nullptr) return;
+    worker_name_ = hints.place->name;
+    worker_ = hints.place->worker;
+  }
+
+  void submit(Runtime& rt, const auto&... arguments) const {
+    if (priority_ == 0 && worker_name_ == cpu_name) return rt.submit(arguments...);
+    rt.submit(arguments..., Priority{priority_}, Place{worker_name_, worker_});
+  }
+
+ private:
+  static constexpr std::string_view cpu_name = CpuBackend::kind.name;
+
+  int priority_ = 0;
+  std::string worker_name_{cpu_name};
+  int worker_ = -1;
+};
+
 template <class View>
 struct SharedView {
   View* view;
@@ -136,6 +161,7 @@ void for_range(Runtime& rt, std::string_view name, IndexRange range, Function fu
                Arguments&&... arguments) {
   range.chunk = detail::chunk_size(range, name);
   auto whole = [&rt, name = std::string(name), range, function = std::move(function),
+                hints = detail::ChunkHints(arguments...),
                 kept = std::tuple(detail::kept_for_chunks(arguments)...)](auto&... views) {
     const auto chunk = [&function](Index begin, Index end, auto&... parts) {
       for (Index index = begin; index < end; ++index) function(index, detail::in_chunk(parts)...);
@@ -144,8 +170,8 @@ void for_range(Runtime& rt, std::string_view name, IndexRange range, Function fu
       try {
         for (Index begin = range.begin; begin < range.end;) {
           const Index end = range.end - begin > range.chunk ? begin + range.chunk : range.end;
-          rt.submit(name, chunk, std::exchange(begin, end), end,
-                    detail::for_chunk(std::get<i>(kept), views)...);
+          hints.submit(rt, name, chunk, std::exchange(begin, end), end,
+                       detail::for_chunk(std::get<i>(kept), views)...);
         }
       } catch (...) {
         rt.wait();  // The chunks point at the views.

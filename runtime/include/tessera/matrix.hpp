@@ -26,6 +26,8 @@ class MatrixBlock : public detail::Handle {
       : Handle(std::move(handle)), block_(block) {}
   template <class H>
   MatrixBlock(Attached<H>&& temporary_owner) = delete;
+  template <class H>
+  MatrixBlock& operator=(Attached<H>&& temporary_owner) = delete;
 
   [[nodiscard]] Index rows() const { return block_.box.size.x; }
   [[nodiscard]] Index cols() const { return block_.box.size.y; }
@@ -61,6 +63,8 @@ template <class T>
 class Matrix : public MatrixBlock<T> {
  public:
   using MatrixBlock<T>::MatrixBlock;
+  template <class H>
+  Matrix& operator=(Attached<H>&& temporary_owner) = delete;
 
   /// How many tiles there are down, and across.
   [[nodiscard]] Index tile_rows() const { return tiles().x; }

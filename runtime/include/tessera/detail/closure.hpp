@@ -49,6 +49,7 @@ template <class Impl, class... Slots>
 struct Caller {
   using Context = typename Impl::backend::Context;
   using Function = decltype(Impl::function);
+  static constexpr bool captures_nothing = std::is_empty_v<Function> || std::is_pointer_v<Function>;
   static constexpr bool on_device = !std::is_void_v<Context>;
 
   template <class Slot>
@@ -104,7 +105,7 @@ struct Closure<std::tuple<Impls...>, Slots...> {
   static constexpr std::uint32_t kinds = (Impls::backend::kind.bit() | ...);
   static constexpr bool repeatable = (Caller<Impls, Slots...>::keeps_arguments && ...);
   static constexpr bool self_contained =
-      (std::is_empty_v<decltype(Impls::function)> && ...) && (Slots::self_contained && ...);
+      (Caller<Impls, Slots...>::captures_nothing && ...) && (Slots::self_contained && ...);
   static constexpr bool counts_iterations = (Slots::counts_iterations || ...);
 
   void operator()(const Call& call) { (try_to_run<Impls>(call) || ...); }
