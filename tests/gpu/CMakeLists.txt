@@ -3,7 +3,7 @@ if(NOT TESSERA_HAVE_CUDA)
 endif()
 
 tessera_add_test(gpu_driver_test driver_test.cu)
-tessera_add_test(gpu_runtime_test runtime_test.cu)
+tessera_add_test(gpu_runtime_test runtime_test.cu random_programs_test.cu)
 foreach(test IN ITEMS gpu_driver_test gpu_runtime_test)
   target_link_libraries(${test} PRIVATE tessera_cuda_flags CUDA::cudart_static)
   add_dependencies(${test} tessera_cuda)
