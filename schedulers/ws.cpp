@@ -21,10 +21,10 @@ namespace {
 /// One worker's tasks. Any worker pushes and pops.
 class alignas(64) LocalQueue {
  public:
-  void push(Task task) {
+  void push(std::span<const Task> tasks) {
     const std::lock_guard lock(lock_);
-    tasks_.push_back(task);
-    empty_.store(false, std::memory_order_relaxed);
+    for (const Task task : tasks) tasks_.push_back(task);
+    if (empty_.load(std::memory_order_relaxed)) empty_.store(false, std::memory_order_relaxed);
   }
 
   std::optional<Task> pop() {
@@ -95,12 +95,27 @@ class WorkStealing : public Scheduler {
   void push(Task task) override {
     if (task.for_any_cpu()) {
       if (task.priority() != 0) return shared_.push(task);
-      return local_[home_of(task)].push(task);
+      return local_[home_of(task)].push({&task, 1});
     }
     const auto runs = [&](Worker worker) { return worker.can_run(task); };
     const auto first = std::ranges::find_if(workers_, runs);
     const bool only_one = std::none_of(first + 1, workers_.end(), runs);
     (only_one ? exclusive_[first->index()] : shared_).push(task);
+  }
+
+  /// Idle workers watch every queue, so each visit to one costs a cache miss or two.
+  void push_all(std::span<const Task> tasks) override {
+    const auto ordinary = [](Task task) { return task.priority() == 0; };
+    if (!std::ranges::all_of(tasks, ordinary)) return Scheduler::push_all(tasks);
+    if (const auto worker = releasing_cpu(tasks.front())) return local_[*worker].push(tasks);
+
+    thread_local std::vector<std::vector<Task>> by_home;
+    by_home.resize(cpus_);
+    for (const Task task : tasks) by_home[home_of(task)].push_back(task);
+    for (int home = 0; home < cpus_; ++home) {
+      if (!by_home[home].empty()) local_[home].push(by_home[home]);
+      by_home[home].clear();
+    }
   }
 
   std::optional<Task> pop(Worker worker) override {
@@ -119,10 +134,14 @@ class WorkStealing : public Scheduler {
   }
 
  private:
+  [[nodiscard]] std::optional<int> releasing_cpu(Task task) const {
+    const std::optional<Worker> worker = task.released_by();
+    return worker && worker->index() < cpus_ ? std::optional(worker->index()) : std::nullopt;
+  }
+
   /// A task that the program released goes where its tile was before, and first touched its pages.
   [[nodiscard]] int home_of(Task task) const {
-    if (const auto worker = task.released_by(); worker && worker->index() < cpus_)
-      return worker->index();
+    if (const auto worker = releasing_cpu(task)) return *worker;
     if (const auto tile = task.tile()) return block_owner(*tile, cpus_);
     return static_cast<int>(task.data_id().value_or(task.sequence()) %
                             static_cast<unsigned>(cpus_));

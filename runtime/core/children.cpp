@@ -59,7 +59,9 @@ void CpuWorker::admit_children(Children& children) {
     return may_run_in_order(child) && wanted(child);
   };
   // No other thread can see a scope that is not offered.
-  for (bool locked = children.offered ? (children_lock.lock(), true) : false;;) {
+  bool locked = children.offered;
+  if (locked) children_lock.lock();
+  for (bool follows = false;; follows = true) {
     Record* child = scope.claim(eligible);
     if (locked) {
       // Nothing lies behind the last child, so it need not be overtaken.
@@ -67,7 +69,7 @@ void CpuWorker::admit_children(Children& children) {
       children_lock.unlock();
     }
     if (child == nullptr) return;
-    execute(*child, scope, scope.claimed_sequence);
+    execute(*child, scope, scope.claimed_sequence, follows);
     count();
 
     locked = children.offered;

@@ -65,11 +65,14 @@ void CpuWorker::run_borrowed(const std::function<bool()>& leave, bool hold) {
   borrower_done_ = false;
   searching_ = true;
   nap_ = {};
+  end_solo();
   run_on_fibers();
+  give_back(hold && borrower_done_);
+}
 
+void CpuWorker::give_back(bool held) {
   count_finished();
   if (searching_) engine_.idle.stop_searching();
-  const bool held = hold && borrower_done_;
   if (!held) engine_.dispatcher.leave_hungry(index_);
   // From here on the place is not this thread's.
   engine_.idle.give_back(index_, held ? BedState::held : BedState::asleep);
@@ -185,14 +188,8 @@ void CpuWorker::count_finished() {
 }
 
 bool CpuWorker::work_on_program() {
-  if (engine_.runner.load(std::memory_order_relaxed) >= 0 || engine_.program.log.backlog() == 0)
-    return false;
-  if (engine_.grain.fine()) return run_program_in_order();
-  if (!engine_.program_lock.try_lock()) return false;
-  NodeList ready;
-  engine_.admit_program_locked(Engine::admission_batch, ready);
-  engine_.program_lock.unlock();
-  return run_ready(ready);
+  return engine_.grain.fine() && engine_.runner.load(std::memory_order_relaxed) < 0 &&
+         engine_.program.log.backlog() > 0 && run_program_in_order();
 }
 
 bool CpuWorker::run_program_in_order() {
@@ -216,10 +213,11 @@ bool CpuWorker::run_program_in_order() {
 
   current_->scope = &program;
   Pace pace(alone_ ? nullptr : &engine_.grain);
-  for (bool go_on = true; record != nullptr;) {
+  for (bool go_on = true, follows = false; record != nullptr;) {
     const bool is_task = record->role == Role::task;
     if (!is_task) pace.report();
-    execute(*record, program, program.claimed_sequence);
+    execute(*record, program, program.claimed_sequence, follows);
+    follows = is_task;
     if (!is_task) pace.restart();
     if (pace.count()) {
       engine_.report_progress();
@@ -239,6 +237,7 @@ bool CpuWorker::run_program_in_order() {
     if (record == nullptr && go_on) {
       lock.unlock();
       pace.report();
+      follows = false;
       const bool more = await_submitter();
       pace.restart();
       lock.lock();
@@ -290,7 +289,9 @@ bool CpuWorker::search() {
     if (now - start > (needless ? spin_before_yielding / 2 : patience)) return false;
 
     if (now - start > spin_before_yielding && round % 8 == 0) std::this_thread::yield();
-    relax_for(4);
+    // Every look takes lines from those that push, so the more that search, the less often each
+    // does.
+    relax_for(4 * std::min(round, engine_.idle.searchers()));
   }
 }
 
@@ -353,6 +354,7 @@ void CpuWorker::go_to_bed(Timeout timeout, bool vacate) {
   borrower_leaves_ = nullptr;
   searching_ = true;
   nap_ = timed_out ? *timeout : std::chrono::nanoseconds{};
+  end_solo();
 }
 
 void CpuWorker::Suspension::wait() noexcept {

@@ -2,6 +2,7 @@
 // but a thread of the program that would otherwise only wait may borrow the place.
 //   cpu_worker.cpp  the loop: finding work, sleeping, lending the place
 //   execution.cpp   running one task
+//   solo.cpp        a thread of the program that keeps the place between quick waits
 //   children.cpp    a task's children, and waiting for them
 #pragma once
 
@@ -29,6 +30,10 @@ class CpuWorker {
   /// Works in the place, which the caller has borrowed, until `leave` says so or work runs out.
   /// Then gives it back, as `held` if it left because it was asked to and `hold` is set.
   void run_borrowed(const std::function<bool()>& leave, bool hold);
+  /// Gives the borrowed place back as held, for `run_solo`, unless tasks are unfinished.
+  void start_solo();
+  /// Runs the program's log in the held place. Returns false if the solo has ended instead.
+  bool run_solo(Fiber& own_stack);
   /// Asks its thread to leave the place at its next chance, or takes that back. Any thread.
   void ask_to_vacate(bool wanted) { wanted_.store(wanted, std::memory_order_relaxed); }
 
@@ -78,6 +83,7 @@ class CpuWorker {
 
  private:
   // cpu_worker.cpp
+  void give_back(bool held);
   void run_on_fibers();
   Fiber& fresh_fiber() noexcept;
   Fiber& loop();
@@ -97,11 +103,18 @@ class CpuWorker {
   void go_to_bed(Timeout timeout, bool vacate);
   void count_finished();
 
+  // solo.cpp
+  bool run_log_on(Fiber& own_stack);
+  void end_solo();
+
   // execution.hpp and execution.cpp
   void run_node(Node& node);
   void sample(Grain& grain, std::int64_t nanoseconds);
-  void execute(Record& record, Scope& scope, std::uint64_t sequence) noexcept;
-  void execute_with_care(Record& record, Scope& scope, std::uint64_t sequence) noexcept;
+  /// `follows` says that this worker has done next to nothing since its last task ended.
+  void execute(Record& record, Scope& scope, std::uint64_t sequence, bool follows = false) noexcept;
+  [[nodiscard]] bool is_in_place(const Record& record) const;
+  void execute_with_care(Record& record, Scope& scope, std::uint64_t sequence,
+                         bool follows) noexcept;
   static void attempt(Frame& frame, const auto& work) noexcept;
   void retire(Frame& frame, Record& record) noexcept;
   const Buffer* stage(const Record& record, std::unique_ptr<HostStaging>& staging);
@@ -152,6 +165,7 @@ class CpuWorker {
   std::int64_t sampled_time_ = 0;
 
   std::optional<Tracer> tracer_;
+  std::int64_t last_ended_ = 0;
   std::vector<std::unique_ptr<Fiber>> spare_fibers_;
   std::vector<std::unique_ptr<HostStaging>> spare_stagings_;
 };

@@ -93,17 +93,27 @@ void Dispatcher::count_priority(const Node& node, int change) {
   (node.record->priority > 0 ? urgent_ : patient_).fetch_add(change, std::memory_order_relaxed);
 }
 
-void Dispatcher::hand_over(Scheduler& policy, Node& node) {
+void Dispatcher::mark_ready(Node& node) {
   count_priority(node, 1);
-  if (labels_) {
+  if (labels_)
     node.label[node.record->name().copy(node.label.data(), node.label.size() - 1)] = '\0';
-  }
   node.state.store(NodeState::ready, std::memory_order_release);
+}
+
+void Dispatcher::hand_over(Scheduler& policy, std::span<const Task> tasks) {
+  for (const Task task : tasks) mark_ready(*task.node());
   try {
-    policy.push(Task(&node));
+    tasks.size() == 1 ? policy.push(tasks.front()) : policy.push_all(tasks);
   } catch (...) {
-    fault_by_exception(fmt::format("when it was given task '{}'", node.label.data()));
+    fault_by_exception(fmt::format("when it was given task '{}'{}",
+                                   tasks.front().node()->label.data(),
+                                   tasks.size() > 1 ? " and others" : ""));
   }
+}
+
+void Dispatcher::hand_over(Scheduler& policy, Node& node) {
+  const Task task(&node);
+  hand_over(policy, {&task, 1});
 }
 
 Node* Dispatcher::ask(Scheduler& policy, int index) {
@@ -190,9 +200,11 @@ void Dispatcher::push(NodeList tasks, int asker) {
 
 void Dispatcher::push_concurrent(NodeList& tasks) {
   int for_any_cpu = 0;
+  thread_local std::vector<Task> together;
+  together.clear();
   while (Node* node = tasks.pop()) {
     if (greedy_ && (node->plain || node->record->any_cpu)) {
-      hand_over(*concurrent_, *node);
+      together.emplace_back(node);
       ++for_any_cpu;
       continue;
     }
@@ -210,6 +222,7 @@ void Dispatcher::push_concurrent(NodeList& tasks) {
         idle_.wake(worker.index());
     }
   }
+  if (!together.empty()) hand_over(*concurrent_, together);
   if (for_any_cpu > 0) idle_.announce(for_any_cpu);
 }
 

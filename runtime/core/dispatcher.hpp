@@ -61,6 +61,8 @@ class Dispatcher {
 
   [[nodiscard]] bool is_concurrent(const Node& node) const;
   void count_priority(const Node& node, int change);
+  void mark_ready(Node& node);
+  void hand_over(Scheduler& policy, std::span<const Task> tasks);
   void hand_over(Scheduler& policy, Node& node);
   Node* ask(Scheduler& policy, int worker);
   void push_concurrent(NodeList& tasks);

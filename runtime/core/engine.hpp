@@ -67,7 +67,7 @@ class StallWatch {
 class Engine {
  public:
   /// Admitting more at once is cheaper for each task, but the first of them starts later.
-  static constexpr std::uint64_t admission_batch = 128;
+  static constexpr std::uint64_t admission_batch = 512;
   /// A window of large records is full at this size.
   static constexpr std::size_t most_log_bytes = std::size_t{64} << 20U;
 
@@ -106,15 +106,8 @@ class Engine {
 
   /// Exists while a thread that is no worker has ready nodes in hand, so that they do not look
   /// lost.
-  class Routing {
-   public:
-    explicit Routing(Engine& engine) : count_(engine.routing_threads_) { count_.fetch_add(1); }
-    Routing(const Routing&) = delete;
-    Routing& operator=(const Routing&) = delete;
-    ~Routing() { count_.fetch_sub(1); }
-
-   private:
-    std::atomic<int>& count_;
+  struct Routing : Counted {
+    explicit Routing(Engine& engine) : Counted(engine.routing_threads_) {}
   };
 
   /// The caller has `program_lock`.
@@ -176,7 +169,7 @@ class Engine {
   Scope program;
   alignas(64) SpinLock program_lock;        ///< Guards claiming and admitting.
   alignas(64) std::atomic<int> runner{-1};  ///< The worker that runs it in order, or -1.
-  Grain grain;
+  Grain grain{Grain::submitted_limit};
   /// The mean time of some recent tasks, in nanoseconds.
   alignas(64) std::atomic<std::int64_t> recent_task_time{INT64_MAX};
   std::mutex loans_mutex;
@@ -197,10 +190,15 @@ class Engine {
   void check_window();
   void wait_in_program();
   int find_seat();
+  int borrow_place(std::uint32_t seen, bool insist);
   bool work_towards(const Goal& goal, std::uint32_t seen);
   bool finished_before(std::uint64_t end);
   void drain(std::uint64_t end);
   void stop_workers();
+  // solo.cpp
+  void consider_solo(std::uint64_t end);
+  bool wait_solo();
+  void interrupt_solo();
 
   int cpus_;
   std::vector<int> worker_on_processor_;
@@ -222,7 +220,13 @@ class Engine {
 
   alignas(64) SpinLock submit_lock_;  // Guards the writing of the program's log.
   std::atomic<std::uint64_t> next_check_{0};
+  std::atomic<std::int64_t> submits_a_check_{1};
   std::atomic<std::int64_t> window_;
+  struct {
+    std::atomic<std::uint64_t> end{0};
+    std::atomic<std::int64_t> time{0};
+    std::atomic<int> quick{0};  // Such waits in a row.
+  } last_wait_;
 };
 
 }  // namespace tessera::detail

@@ -14,6 +14,9 @@ constexpr int samples_a_report = 8;
 }  // namespace
 
 void CpuWorker::run_node(Node& node) {
+  // Another core wrote these, and they are better missed together than one after the other.
+  for (const std::size_t offset : {0, 64, 128})
+    prefetch_to_read(reinterpret_cast<std::byte*>(node.record) + offset);
   Scope& scope = *node.scope;
   const bool sampled = ++nodes_run_ == sampling_period;
   const bool timed = sampled || node.model != nullptr;
@@ -42,7 +45,8 @@ void CpuWorker::sample(Grain& grain, std::int64_t nanoseconds) {
   if (&grain == &engine_.grain) engine_.recent_task_time.store(mean, std::memory_order_relaxed);
 }
 
-void CpuWorker::execute_with_care(Record& record, Scope& scope, std::uint64_t sequence) noexcept {
+void CpuWorker::execute_with_care(Record& record, Scope& scope, std::uint64_t sequence,
+                                  bool follows) noexcept {
   Call call{record.uses().data(), nullptr, nullptr, 0, scope.iteration(record, sequence)};
   if (record.role == Role::chore) {
     record.type->run(record.closure(), call);
@@ -59,8 +63,11 @@ void CpuWorker::execute_with_care(Record& record, Scope& scope, std::uint64_t se
   Outcome outcome = frame.made_extras ? Outcome::cancelled : Outcome::done;
   if (outcome == Outcome::done) {
     attempt(frame, [&] {
-      if (record.region_count != 0 || engine_.coherence) call.buffers = stage(record, staging);
-      if (tracer_) started = clock_now();
+      const bool staged = !is_in_place(record);
+      if (staged) call.buffers = stage(record, staging);
+      // Reading the clock is half of what tracing costs.
+      if (tracer_)
+        started = follows && !staged ? std::max(last_ended_, record.submitted) : clock_now();
       if (engine_.options.check_access && record.role == Role::task)
         return run_checked(frame, record, call);
       record.type->run(record.closure(), call);
@@ -80,7 +87,7 @@ void CpuWorker::execute_with_care(Record& record, Scope& scope, std::uint64_t se
   unstage();
 
   if (tracer_) {
-    const std::int64_t ended = clock_now();
+    const std::int64_t ended = last_ended_ = clock_now();
     TracedTask task = tracer_->describe(record, scope, sequence);
     task.child_scope = frame.children != nullptr ? frame.children->scope.id : 0;
     task.outcome = outcome;

@@ -42,12 +42,17 @@ inline void CpuWorker::retire(Frame& frame, Record& record) noexcept {
     conclude(frame);
 }
 
+inline bool CpuWorker::is_in_place(const Record& record) const {
+  return record.region_count == 0 &&
+         (!engine_.coherence || Coherence::claim_if_on_host_alone(record.uses()));
+}
+
 [[gnu::always_inline]] inline void CpuWorker::execute(Record& record, Scope& scope,
-                                                      std::uint64_t sequence) noexcept {
-  if (observed_ || record.role != Role::task || record.region_count != 0 ||
-      engine_.troubled.load(std::memory_order_relaxed) ||
-      (engine_.coherence && !Coherence::claim_if_on_host_alone(record.uses()))) {
-    return execute_with_care(record, scope, sequence);
+                                                      std::uint64_t sequence,
+                                                      bool follows) noexcept {
+  if (observed_ || record.role != Role::task || engine_.troubled.load(std::memory_order_relaxed) ||
+      !is_in_place(record)) {
+    return execute_with_care(record, scope, sequence, follows);
   }
   Frame frame(engine_, this, index_, record);
   attempt(frame, [&] {

@@ -108,8 +108,7 @@ std::unique_ptr<Fiber> Fiber::with_stack() {
   return fiber;
 }
 
-Fiber::~Fiber() {
-  if (mapping_ == nullptr) return;
+void Fiber::unmap() {
 #ifdef __SANITIZE_THREAD__
   if (sanitizer_fiber_ != nullptr) __tsan_destroy_fiber(sanitizer_fiber_);
 #endif
@@ -118,6 +117,28 @@ Fiber::~Fiber() {
 
 Fiber::ExceptionState& Fiber::thread_exceptions() {
   return *reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
+}
+
+bool Fiber::stand_in_for_a_worker() {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local struct {
+    const ExceptionState* exceptions = nullptr;
+    const std::byte* room_limit = nullptr;
+    const std::byte* top = nullptr;
+  } thread;
+  if (pthread_attr_t attributes; thread.exceptions == nullptr) {
+    thread.exceptions = &thread_exceptions();
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return false;
+    void* bottom = nullptr;
+    std::size_t bytes = 0;
+    pthread_attr_getstack(&attributes, &bottom, &bytes);
+    pthread_attr_destroy(&attributes);
+    // No thread has quite all of its stack free.
+    thread.room_limit = static_cast<std::byte*>(bottom) + thread_stack_bytes() / 32 * 31;
+    thread.top = static_cast<std::byte*>(bottom) + bytes;
+  }
+  exceptions_ = thread.exceptions;
+  room_limit_ = thread.room_limit;
+  return static_cast<const std::byte*>(__builtin_frame_address(0)) < thread.top && can_nest();
 }
 
 void Fiber::start(Fiber& (*body)(void*), void* argument) {

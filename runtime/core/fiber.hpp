@@ -16,10 +16,16 @@ class Fiber {
   Fiber() = default;
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
-  ~Fiber();
+  ~Fiber() {
+    if (mapping_ != nullptr) unmap();
+  }
 
   /// A guarded stack. Throws an `Error` if the system has none to give.
   static std::unique_ptr<Fiber> with_stack();
+
+  /// For one that stands for the calling thread's stack: says whether tasks can run on it from
+  /// here.
+  bool stand_in_for_a_worker();
 
   /// The next switch to this fiber calls `body(argument)`, and then leaves for good to the fiber
   /// that it returns.
@@ -45,6 +51,7 @@ class Fiber {
     unsigned uncaught = 0;
   };
   static ExceptionState& thread_exceptions();
+  void unmap();
 
   const ExceptionState* exceptions_ = nullptr;
   void* context_ = nullptr;

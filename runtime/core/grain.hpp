@@ -18,8 +18,12 @@ namespace tessera::detail {
 /// Any thread. The figures are hints, so a lost update does no harm.
 class Grain {
  public:
-  /// In nanoseconds a task: about where two workers begin to beat one.
-  static constexpr std::int64_t fine_limit = 110;
+  /// In nanoseconds a task: about where two workers begin to beat one. A replay's tasks need no
+  /// linking, so they gain sooner.
+  static constexpr std::int64_t submitted_limit = 200;
+  static constexpr std::int64_t replayed_limit = 110;
+
+  explicit Grain(std::int64_t limit) : limit_(limit) {}
 
   [[nodiscard]] bool fine() const { return fine_.load(std::memory_order_relaxed); }
   void assume_fine(bool fine) { fine_.store(fine, std::memory_order_relaxed); }
@@ -51,15 +55,14 @@ class Grain {
 
   /// Some tasks that ran in order took this long. Only the worker that runs them calls it.
   void pace(std::int64_t tasks, std::int64_t nanoseconds) {
-    const std::int64_t lead =
-        lead_.load(std::memory_order_relaxed) + tasks * fine_limit - nanoseconds;
+    const std::int64_t lead = lead_.load(std::memory_order_relaxed) + tasks * limit_ - nanoseconds;
     lead_.store(std::min(lead, most_lead), std::memory_order_relaxed);
     if (lead >= most_lead) patience_.store(least_patience, std::memory_order_relaxed);
     if (lead < -most_lag) trial_failed();
   }
 
  private:
-  static constexpr std::int64_t trial_limit = 500;
+  static constexpr std::int64_t trial_limit = 1000;
   // A run in order may fall behind the limit by this much, and save up this much, so that a page
   // fault or an interrupt does not end it.
   static constexpr std::int64_t most_lag = 20'000;
@@ -68,6 +71,7 @@ class Grain {
   static constexpr int most_patience = 2048;
 
   alignas(64) std::atomic<bool> fine_{false};
+  std::int64_t limit_;
   alignas(64) std::atomic<int> calm_{0};  // Short reports in a row.
   std::atomic<int> patience_{least_patience};
   std::atomic<std::int64_t> lead_{0};

@@ -16,9 +16,13 @@ bool in_bed(BedState state) { return state == BedState::drowsy || state == BedSt
 bool Idle::rouse(int worker) {
   const BedState state = beds_[worker].state.load();
   if (!in_bed(state) && state != BedState::held) return false;
-  if (worker < cpus_) {
+  if (state == BedState::held) {
+    // A held place may be borrowed without the lock.
+    if (!change(worker, state, BedState::drowsy)) return false;
     searching_.fetch_add(1);
-    if (state != BedState::held) sleeping_.fetch_sub(1);
+  } else if (worker < cpus_) {
+    searching_.fetch_add(1);
+    sleeping_.fetch_sub(1);
     if (watcher_.load() == worker) watcher_.store(-1);
   }
   beds_[worker].state.store(BedState::awake);
@@ -96,27 +100,31 @@ void Idle::lie_down(int worker) {
 }
 
 bool Idle::borrow(int worker) {
-  std::atomic<BedState>& bed = beds_[worker].state;
-  const auto available = [&] {
-    return bed.load() == BedState::asleep || bed.load() == BedState::held;
-  };
-  if (!available()) return false;
+  if (borrow_held(worker)) {
+    start_searching();
+    return true;
+  }
+  if (beds_[worker].state.load() != BedState::asleep) return false;
   const std::lock_guard lock(lock_);
-  if (!available()) return false;
+  if (!change(worker, BedState::asleep, BedState::lent)) return false;
   searching_.fetch_add(1);
-  if (bed.exchange(BedState::lent) == BedState::asleep) sleeping_.fetch_sub(1);
+  sleeping_.fetch_sub(1);
   if (watcher_.load(std::memory_order_relaxed) == worker) watcher_.store(-1);
   return true;
 }
 
-void Idle::give_back(int worker, BedState state) {
-  {
-    const std::lock_guard lock(lock_);
-    beds_[worker].state.store(state);
-    if (state == BedState::asleep) sleeping_.fetch_add(1);
-  }
+void Idle::hold_again(int worker) {
+  Bed& bed = beds_[worker];
+  bed.state.store(BedState::held);
   // Its thread has to start the timer by which it takes a held place back.
-  if (state == BedState::held) futex_wake(beds_[worker].state);
+  if (!bed.timing.load()) futex_wake(bed.state);
+}
+
+void Idle::give_back(int worker, BedState state) {
+  if (state == BedState::held) return hold_again(worker);
+  const std::lock_guard lock(lock_);
+  beds_[worker].state.store(state);
+  sleeping_.fetch_add(1);
 }
 
 bool Idle::all_resting(int except) const {

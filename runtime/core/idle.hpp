@@ -8,9 +8,7 @@
 //   S3. Whoever queues work for any worker sets `more_work`, and wakes sleepers if too few search.
 //       The last searcher to find work wakes others if `more_work` is set. Only S1 clears it.
 //   S4. Submitting costs no fence, so the last searcher to leave arms the *bell*, passes through
-//   the
-//       submitters' lock, and looks at the log. A submitter that finds the bell armed wakes a
-//       worker.
+//       the submitters' lock, and looks at the log. A submitter that finds it armed wakes a worker.
 //   S5. While tasks lie behind a worker that runs in order, one sleeper is the *watcher*: it sleeps
 //       with a time-out, so that it can overtake a long task.
 // tests/model/sleep.pml checks these rules over every interleaving.
@@ -67,6 +65,7 @@ class Idle {
 
   void start_searching() { searching_.fetch_add(1); }
   void stop_searching() { searching_.fetch_sub(1); }
+  [[nodiscard]] int searchers() const { return searching_.load(std::memory_order_relaxed); }
   /// Some sleep, and nobody searches.
   [[nodiscard]] bool unattended() const { return searching_.load() == 0 && sleeping_.load() > 0; }
   [[nodiscard]] bool more_work() const { return more_work_.load(); }
@@ -90,6 +89,12 @@ class Idle {
 
   /// Takes the place of a worker that is asleep or held, as a searcher.
   bool borrow(int worker);
+  /// Takes a held place without becoming a searcher, and leaves it held again.
+  bool borrow_held(int worker) { return change(worker, BedState::held, BedState::lent); }
+  void hold_again(int worker);
+  [[nodiscard]] bool is_held(int worker) const {
+    return beds_[worker].state.load() == BedState::held;
+  }
   /// The borrower no longer searches. `state` is `asleep` or `held`.
   void give_back(int worker, BedState state);
 
@@ -99,8 +104,12 @@ class Idle {
  private:
   struct alignas(64) Bed {
     std::atomic<BedState> state{BedState::awake};
+    std::atomic<bool> timing{false};  ///< Its thread sleeps with a time-out.
   };
 
+  bool change(int worker, BedState from, BedState to) {
+    return beds_[worker].state.compare_exchange_strong(from, to);
+  }
   /// Needs `lock_`. Makes a worker that is in bed awake, and says whether it was.
   bool rouse(int worker);
   int choose_sleeper();
@@ -124,9 +133,15 @@ bool Idle::sleep(int worker, bool lendable, Timeout timeout, KeepHolding keep_ho
   std::atomic<BedState>& bed = beds_[worker].state;
   BedState drowsy = BedState::drowsy;
   if (lendable) bed.compare_exchange_strong(drowsy, BedState::asleep);
+  bool was_held = false;
   for (BedState state = bed.load(); state != BedState::awake; state = bed.load()) {
+    // A place that goes to and fro between held and lent keeps its timer, and needs no wake-ups.
+    const bool holding =
+        state == BedState::held || (state == BedState::lent && was_held && keep_holding());
+    was_held = holding;
     if (state == BedState::lent) timeout.reset();
-    futex_wait(bed, state, state == BedState::held ? holding_time : timeout);
+    beds_[worker].timing.store(holding);
+    futex_wait(bed, state, holding ? holding_time : timeout);
     if (bed.load() != state || state == BedState::lent) continue;
     if (state == BedState::held ? !keep_holding() : timeout.has_value()) {
       if (get_up(worker)) return state != BedState::held;

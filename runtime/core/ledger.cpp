@@ -2,13 +2,13 @@
 //   L1. The predecessor's lock decides: either the edge is in its list before it closes, or the
 //       linker sees it closed and adds none.
 //   L2. While it is being linked, the new node's count has a surplus, so it cannot reach zero.
-//   L3. A predecessor in the open batch cannot start, so such an edge needs neither lock nor
-//   atomic.
+//   L3. A predecessor in the open batch cannot start, so such an edge needs no lock or atomic.
 #include "ledger.hpp"
 
 #include <algorithm>
 
 #include "dependencies.hpp"
+#include "scope.hpp"
 
 namespace tessera::detail {
 namespace {
@@ -125,13 +125,39 @@ Node& Ledger::make_node(Scope& scope, Record* record, std::uint64_t sequence) {
   return node;
 }
 
-Node& Ledger::add(Scope& scope, Record& record, std::uint64_t sequence) {
-  batch_start_ = std::min(batch_start_, sequence);
-  Node& node = make_node(scope, &record, sequence);
-  Linker linker(*this, node);
-  linker.follow_uses();
-  linker.finish();
-  return node;
+void Ledger::prefetch_predecessors(const Record& record) const {
+  constexpr std::size_t most_uses = 8;
+  const auto prefetch = [&](NodeRef ref) {
+    if (ref.sequence > retired_below_ && ref.sequence < batch_start_) prefetch_to_write(ref.node);
+  };
+  for (const Use& use : record.uses().first(std::min<std::size_t>(record.use_count, most_uses))) {
+    if (use.piece == nullptr) continue;
+    const History& history = use.piece->history;
+    if (!writes(use.mode) || history.group.empty()) {
+      prefetch(history.writer);
+    } else if (history.group.size() <= most_uses) {
+      std::ranges::for_each(history.group, prefetch);
+    }
+  }
+}
+
+void Ledger::add_from_log(Scope& scope, std::uint64_t most) {
+  unlinked_.clear();
+  for (Record* record = nullptr; most-- > 0 && (record = scope.log.peek()) != nullptr;) {
+    const std::uint64_t sequence = scope.log.take();
+    batch_start_ = std::min(batch_start_, sequence);
+    unlinked_.emplace_back(&make_node(scope, record, sequence))->chunk = scope.log.keep();
+  }
+  // Predecessors from earlier batches are in the caches of the workers that count them down.
+  constexpr std::size_t prefetch_distance = 4;
+  for (std::size_t i = 0; i < unlinked_.size(); ++i) {
+    if (in_pieces_ && i + prefetch_distance < unlinked_.size()) {
+      prefetch_predecessors(*unlinked_[i + prefetch_distance]->record);
+    }
+    Linker linker(*this, *unlinked_[i]);
+    linker.follow_uses();
+    linker.finish();
+  }
 }
 
 Node& Ledger::adopt(Scope& scope, Record& record, std::uint64_t sequence) {
@@ -164,12 +190,15 @@ void Ledger::retire(Node& node, TaskLog& log) {
 }
 
 void Ledger::sweep(TaskLog& log, std::int64_t unfinished) {
-  constexpr std::size_t prefetch_distance = 8;
+  constexpr std::size_t prefetch_distance = 12;
   const auto is_done = [](const Node* node) {
     return node->state.load(std::memory_order_acquire) == NodeState::done;
   };
   while (!live_.empty() && is_done(live_.front())) {
-    if (live_.size() > prefetch_distance) prefetch_to_write(live_[prefetch_distance]);
+    if (live_.size() > prefetch_distance) {
+      prefetch_to_write(live_[prefetch_distance]);
+      prefetch_to_write(&live_[prefetch_distance]->first_successors);
+    }
     retired_below_ = live_.front()->sequence;
     retire(*live_.front(), log);
     live_.pop_front();

@@ -34,8 +34,9 @@ class Ledger {
   Ledger(NodeDirectory& directory, bool in_pieces, bool early_starts)
       : directory_(directory), in_pieces_(in_pieces), early_starts_(early_starts) {}
 
-  /// Adds a node to the open batch. No node of the batch becomes ready before `close_batch`.
-  Node& add(Scope& scope, Record& record, std::uint64_t sequence);
+  /// Takes records from the scope's log, and adds their nodes to the open batch. No node of the
+  /// batch becomes ready before `close_batch`.
+  void add_from_log(Scope& scope, std::uint64_t most);
   /// Adds a node for a task that has started already, when no other of the scope is unfinished.
   Node& adopt(Scope& scope, Record& record, std::uint64_t sequence);
   /// How many nodes the open batch has, joins included.
@@ -57,6 +58,7 @@ class Ledger {
   class Linker;
 
   Node& make_node(Scope& scope, Record* record, std::uint64_t sequence);
+  void prefetch_predecessors(const Record& record) const;
   void retire(Node& node, TaskLog& log);
 
   NodeDirectory& directory_;
@@ -74,6 +76,7 @@ class Ledger {
     std::int32_t surplus;  ///< What to take off its count. 0 if it has no predecessor.
   };
   std::vector<Head> heads_;
+  std::vector<Node*> unlinked_;
   std::uint64_t batch_start_ = UINT64_MAX;
   std::int64_t batch_size_ = 0;
 };

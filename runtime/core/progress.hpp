@@ -9,8 +9,22 @@
 
 namespace tessera::detail {
 
+/// Adds one to a count for as long as it lives.
+class Counted {
+ public:
+  explicit Counted(std::atomic<int>& count) : count_(count) { count_.fetch_add(1); }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { count_.fetch_sub(1); }
+
+ private:
+  std::atomic<int>& count_;
+};
+
 class Progress {
  public:
+  /// The thread waits for as long as the result lives.
+  [[nodiscard]] Counted waiting() { return Counted(waiters_); }
   [[nodiscard]] std::uint32_t epoch() const { return epoch_.load(); }
 
   /// Asks for a signal when no more than `level` tasks are unfinished.
@@ -19,7 +33,7 @@ class Progress {
     while (old < level && !level_.compare_exchange_weak(old, level)) {
     }
   }
-  [[nodiscard]] bool wanted() const { return level_.load() >= 0; }
+  [[nodiscard]] bool wanted() const { return waiters_.load() > 0; }
 
   void report(std::int64_t unfinished) {
     if (unfinished > level_.load()) return;
@@ -41,6 +55,7 @@ class Progress {
  private:
   alignas(64) std::atomic<std::int64_t> level_{-1};
   std::atomic<std::uint32_t> epoch_{0};
+  std::atomic<int> waiters_{0};
   std::atomic<int> sleepers_{0};
 };
 

@@ -73,10 +73,7 @@ class Scope {
       overtaken = &ledger->adopt(*this, *claimed, claimed_sequence);
       overtaken->chunk = log.keep();
     }
-    for (Record* record = nullptr; most-- > 0 && (record = log.peek()) != nullptr;) {
-      const std::uint64_t sequence = log.take();
-      ledger->add(*this, *record, sequence).chunk = log.keep();
-    }
+    ledger->add_from_log(*this, most);
     // In this order, a thread that reads `taken` and then `in_flight` never misses a task.
     in_flight.fetch_add(ledger->batch_size());
     log.acknowledge();

@@ -15,6 +15,9 @@ constexpr std::int64_t calm_look_interval = 3'000;
 // trial, and an interrupt should not.
 constexpr std::int64_t child_patience = 1'500;
 constexpr std::int64_t fine_patience = 10'000;
+// A busy submitter admits its own tasks, in large batches and from its own cache. It is left to do
+// so for about as long as it takes to fill a batch.
+constexpr std::int64_t submitter_patience = 50'000;
 // How long to wait for admitted tasks to finish, so that the rest can run in order.
 constexpr std::int64_t drain_patience = 50'000;
 
@@ -27,15 +30,15 @@ Scout::Finding Scout::look(std::int64_t now, NodeList& ready) {
 
   saw_backlog_.store(false, std::memory_order_relaxed);
   Finding finding = look_at_program(now, ready);
-  for (std::size_t i = 0; i < children_.size() && finding <= Finding::in_hand; ++i) {
+  for (std::size_t i = 0; i < children_.size() && finding <= Finding::coming; ++i) {
     const std::size_t victim = (first_victim_ + i) % children_.size();
     CpuWorker& worker = engine_.cpu_worker(victim);
     if (!worker.offers_children()) continue;
     finding = std::max(finding, look_at_children(worker, children_[victim], now, ready));
     if (finding == Finding::admitted) first_victim_ = victim + 1;
   }
-  if (finding <= Finding::in_hand) {
-    next_look_.store(now + (finding == Finding::in_hand ? calm_look_interval : look_interval),
+  if (finding <= Finding::coming) {
+    next_look_.store(now + (finding == Finding::nothing ? look_interval : calm_look_interval),
                      std::memory_order_relaxed);
   }
   return finding;
@@ -68,6 +71,10 @@ Scout::Finding Scout::look_at_program(std::int64_t now, NodeList& ready) {
       return Finding::nothing;
     }
     engine_.grain.trial_failed();
+  } else if (const std::uint64_t written = program.log.written();
+             !engine_.progress.wanted() && std::exchange(written_, written) != written &&
+             !stuck(3, program.log.taken(), submitter_patience)) {
+    return Finding::coming;
   }
   const std::unique_lock lock(engine_.program_lock, std::try_to_lock);
   if (!lock) return Finding::nothing;
@@ -93,7 +100,7 @@ Scout::Finding Scout::look_at_children(CpuWorker& worker, Sighting& last, std::i
   }
   // A replay times itself, so only a task that it is stuck in is the scout's business.
   const auto steps = static_cast<std::int64_t>(progress - last.progress);
-  if (is_replay ? steps > 0 : now - last.time <= steps * 2 * Grain::fine_limit) {
+  if (is_replay ? steps > 0 : now - last.time <= steps * Grain::submitted_limit) {
     last = {scope->id, progress, now};
     return Finding::in_hand;
   }

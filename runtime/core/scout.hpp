@@ -19,6 +19,7 @@ class Scout {
   enum class Finding {
     nothing,
     in_hand,       ///< There is work, but it is best left to the worker that has it.
+    coming,        ///< The submitter is about to admit some.
     run_in_order,  ///< The program's log waits for a worker to run it in order.
     admitted,      ///< Some tasks were admitted, and those that are ready were listed.
   };
@@ -46,6 +47,7 @@ class Scout {
   std::atomic<bool> saw_backlog_{false};
   SpinLock lock_;  // Guards the sightings.
   Sighting program_;
+  std::uint64_t written_ = 0;
   std::vector<Sighting> children_;  // For each CPU worker.
   std::size_t first_victim_ = 0;
 };

@@ -13,9 +13,9 @@ namespace {
 
 // Times are in nanoseconds.
 
-// The submitter looks at the window, and admits its own tasks, once in so many.
-constexpr std::int64_t submits_a_check = 64;
-constexpr std::int64_t fine_submits_a_check = 256;
+// The submitter looks at the window, and admits its own tasks, once in so many submits. The number
+// doubles up to a whole batch, and starts again after a wait.
+constexpr std::int64_t first_submits_a_check = 16;
 constexpr std::size_t most_idle_copy_bytes = std::size_t{1} << 20U;
 // A submitter that took a long task would starve the other workers once they had emptied the
 // window.
@@ -116,7 +116,10 @@ int Engine::find_seat() {
 
 void Engine::check_window() {
   find_seat();
-  if (!grain.fine() && dispatcher.run_at_once()) admit_program();
+  if (program.log.backlog() >= first_submits_a_check) {
+    interrupt_solo();
+    if (!grain.fine() && dispatcher.run_at_once()) admit_program();
+  }
   std::int64_t unfinished_now = unfinished();
   const std::int64_t window = window_.load(std::memory_order_relaxed);
   const std::size_t byte_limit =
@@ -130,30 +133,39 @@ void Engine::check_window() {
     await({[&] { return unfinished() <= level; }, level, short_tasks && cpus_ > 1, true});
     unfinished_now = unfinished();
   }
-  const std::int64_t room = std::clamp<std::int64_t>(
-      window_.load() - unfinished_now, 1, grain.fine() ? fine_submits_a_check : submits_a_check);
+  const std::int64_t submits = std::clamp<std::int64_t>(
+      2 * submits_a_check_.load(std::memory_order_relaxed), first_submits_a_check, admission_batch);
+  submits_a_check_.store(submits, std::memory_order_relaxed);
+  const std::int64_t room = std::clamp<std::int64_t>(window_.load() - unfinished_now, 1, submits);
   next_check_.store(program.log.written() + static_cast<std::uint64_t>(room),
                     std::memory_order_relaxed);
 }
 
 /// Borrows a worker's place, if one is to be had. The worker on this thread's own core is the one
-/// to take, since the two would otherwise share that core.
-bool Engine::work_towards(const Goal& goal, std::uint32_t seen) {
+/// to take, since the two would otherwise share that core. With none there, a worker is disturbed
+/// only if the caller insists.
+int Engine::borrow_place(std::uint32_t seen, bool insist) {
   int place = find_seat();
   if (place < 0) {
     for (place = cpus_ - 1; place >= 0 && !idle.borrow(place);) --place;
-    if (place < 0) return false;
-  } else if (!idle.borrow(place)) {
-    cpu_workers_[place]->ask_to_vacate(true);
-    bool borrowed = false;
-    for (const std::int64_t until = clock_now() + vacating_time;
-         !borrowed && progress.epoch() == seen && clock_now() < until;
-         borrowed = idle.borrow(place)) {
-      std::this_thread::yield();
-    }
-    cpu_workers_[place]->ask_to_vacate(false);
-    if (!borrowed) return false;
+    if (place >= 0 || !insist) return place;
+    place = cpus_ - 1;
   }
+  bool borrowed = idle.borrow(place);
+  if (borrowed) return place;
+  cpu_workers_[place]->ask_to_vacate(true);
+  for (const std::int64_t until = clock_now() + vacating_time;
+       !borrowed && progress.epoch() == seen && clock_now() < until;
+       borrowed = idle.borrow(place)) {
+    std::this_thread::yield();
+  }
+  cpu_workers_[place]->ask_to_vacate(false);
+  return borrowed ? place : -1;
+}
+
+bool Engine::work_towards(const Goal& goal, std::uint32_t seen) {
+  const int place = borrow_place(seen, false);
+  if (place < 0) return false;
 
   struct {
     const Goal& goal;
@@ -174,6 +186,8 @@ bool Engine::work_towards(const Goal& goal, std::uint32_t seen) {
 }
 
 void Engine::await(const Goal& goal) {
+  const Counted waiting = progress.waiting();
+  interrupt_solo();
   StallWatch stall;
   bool may_borrow = goal.may_borrow;
   std::chrono::nanoseconds timeout = std::chrono::microseconds{200};
@@ -190,6 +204,8 @@ void Engine::await(const Goal& goal) {
       }
       continue;
     }
+    // Nobody is about to borrow a place that is held, so its own thread may have it back.
+    if (const int seat = idle.seat(); seat >= 0 && idle.is_held(seat)) idle.wake(seat);
     progress.sleep(seen, timeout);
     timeout = std::min(2 * timeout, std::chrono::nanoseconds{stall_time / 2});
     if (progress.epoch() == seen && stall.blocked(*this) && goal.is_room) {
@@ -225,7 +241,14 @@ void Engine::wait() {
         "ever. Release the data first");
   }
   const std::uint64_t end = program.log.written();
-  drain(end);
+  if (!wait_solo()) {
+    if (!grain.fine() && program.log.backlog() > 1) admit_program();
+    drain(end);
+    submits_a_check_.store(first_submits_a_check, std::memory_order_relaxed);
+    next_check_.store(std::min(next_check_.load(), end + first_submits_a_check),
+                      std::memory_order_relaxed);
+    consider_solo(end);
+  }
   window_.store(static_cast<std::int64_t>(options.window), std::memory_order_relaxed);
   copies.trim(most_idle_copy_bytes);
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <tessera/error.hpp>
@@ -104,6 +105,10 @@ class Scheduler {
   virtual void start(const Setup& /*setup*/) {}
   /// The task is ready. Some later `pop` must return it, once.
   virtual void push(Task task) = 0;
+  /// For a greedy policy: several tasks for any CPU are ready. One lock can then serve them all.
+  virtual void push_all(std::span<const Task> tasks) {
+    for (const Task task : tasks) push(task);
+  }
   /// A task that the worker can run, or nothing.
   virtual std::optional<Task> pop(Worker worker) = 0;
   /// The worker has finished a task that `pop` gave it.
