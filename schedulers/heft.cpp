@@ -7,6 +7,7 @@
 // gives a cautious guess for the others, so a slow kind is tried only when the fast one is so far
 // behind that little can be lost. A task with no known time at all waits until one like it has run.
 #include <algorithm>
+#include <deque>
 #include <unordered_map>
 
 #include "planning/ready_queue.hpp"
@@ -163,7 +164,7 @@ class Heft final : public Scheduler {
   }
 
   std::function<double()> now_;
-  std::vector<Pool> pools_;
+  std::deque<Pool> pools_;
   std::vector<std::size_t> pool_of_;  // For each worker.
   std::unordered_map<Task, double> running_;
 };

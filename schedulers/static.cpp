@@ -16,7 +16,7 @@ class Static final : public Scheduler {
 
   void start(const Setup& setup) override {
     workers_ = setup.machine.workers;
-    queues_.resize(workers_.size());
+    queues_ = std::vector<ReadyQueue<Task>>(workers_.size());
     if (setup.parameter.empty() && setup.mapping) {
       users_mapping_ = setup.mapping;
     } else if (setup.parameter == "cyclic") {

@@ -3,7 +3,7 @@
 
 build_packages=(g++ cmake ninja-build pkgconf libboost-context-dev libfmt-dev libhwloc-dev
   libzstd-dev libcli11-dev libhwy-dev liblapacke-dev libopenblas-dev libstb-dev nlohmann-json3-dev)
-test_packages=(libgmock-dev libgtest-dev librapidcheck-dev)
+test_packages=(libgmock-dev libgtest-dev spin)
 
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(env -u OMP_NUM_THREADS nproc)}
 ctest_options=(--parallel "$jobs" --output-on-failure --no-tests=error)

@@ -78,7 +78,7 @@ void CpuWorker::give_back(bool held) {
   engine_.idle.give_back(index_, held ? BedState::held : BedState::asleep);
   // Nobody wakes a place that is lent, so there may be work that only it can do.
   if (!held && engine_.unfinished() > 0) engine_.idle.wake(index_);
-  keep_watch();
+  engine_.keep_watch();
 }
 
 void CpuWorker::run_on_fibers() {
@@ -120,7 +120,7 @@ Fiber& CpuWorker::loop() {
       ask_to_vacate(false);
       count_finished();
       engage();
-      keep_watch();
+      engine_.keep_watch();
       engine_.dispatcher.not_hungry(index_);
       go_to_bed(std::nullopt, true);
       continue;
@@ -208,7 +208,7 @@ bool CpuWorker::run_program_in_order() {
   if (searching_) {
     engage();
   } else {
-    keep_watch();
+    engine_.keep_watch();
   }
 
   current_->scope = &program;
@@ -249,7 +249,7 @@ bool CpuWorker::run_program_in_order() {
   }
   engine_.report_progress();
   // A borrower that is about to leave does this when it gives the place back.
-  if (!must_leave()) keep_watch();
+  if (!must_leave()) engine_.keep_watch();
   return true;
 }
 
@@ -301,15 +301,7 @@ void CpuWorker::engage() {
   searching_ = false;
   nap_ = {};
   engine_.idle.stop_searching();
-  keep_watch();
-}
-
-/// Touches nothing of the place, so a borrower may call it after giving that back.
-void CpuWorker::keep_watch() {
-  Idle& idle = engine_.idle;
-  if (!idle.unattended()) return;
-  if (idle.more_work()) return idle.wake_some(2);
-  if (engine_.arm_bell() || (!idle.watched() && engine_.needs_watcher())) idle.wake_some(1);
+  engine_.keep_watch();
 }
 
 void CpuWorker::sleep() {

@@ -98,7 +98,6 @@ class CpuWorker {
   bool run_ready(NodeList& ready);
   void run_chain(Node* node);
   void engage();
-  void keep_watch();
   void sleep();
   void go_to_bed(Timeout timeout, bool vacate);
   void count_finished();

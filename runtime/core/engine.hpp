@@ -110,8 +110,8 @@ class Engine {
     explicit Routing(Engine& engine) : Counted(engine.routing_threads_) {}
   };
 
-  /// The caller has `program_lock`.
-  void admit_program_locked(std::uint64_t most, NodeList& ready);
+  /// The caller has `program_lock`. Returns whether that ended a run in order.
+  bool admit_program_locked(std::uint64_t most, NodeList& ready);
   /// The caller has the `children_lock` of the parent's worker.
   void admit_children_locked(Scope& scope, std::uint64_t most, NodeList& ready);
   /// Admits the program's whole backlog, and routes what is ready.
@@ -148,6 +148,8 @@ class Engine {
   [[nodiscard]] bool needs_watcher() const;
   /// Rule S4. Returns whether the log has tasks that nobody attends to.
   bool arm_bell();
+  /// Rules S3 to S5, for whoever stops searching, or starts or ends a run in order.
+  void keep_watch();
 
   const Options options;
   Hardware hardware;

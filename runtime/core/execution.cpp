@@ -11,12 +11,25 @@ namespace {
 constexpr unsigned sampling_period = 7;
 constexpr int samples_a_report = 8;
 
+/// A large recording is in no cache. Its nodes and records lie in submission order, which is
+/// roughly the order in which they run.
+void prefetch_later_tasks(const Node& node) {
+  const auto* nodes = reinterpret_cast<const std::byte*>(&node);
+  const auto* records = reinterpret_cast<const std::byte*>(node.record);
+  for (const std::size_t ahead : {2048, 2112}) {
+    prefetch_to_read(nodes + ahead);
+    prefetch_to_read(records + ahead);
+  }
+  prefetch_to_read(node.successors);
+}
+
 }  // namespace
 
 void CpuWorker::run_node(Node& node) {
   // Another core wrote these, and they are better missed together than one after the other.
   for (const std::size_t offset : {0, 64, 128})
     prefetch_to_read(reinterpret_cast<std::byte*>(node.record) + offset);
+  if (node.replayed) prefetch_later_tasks(node);
   Scope& scope = *node.scope;
   const bool sampled = ++nodes_run_ == sampling_period;
   const bool timed = sampled || node.model != nullptr;

@@ -160,12 +160,13 @@ Hold* acquire(Engine& engine, bool brief, std::span<const Declaration> declarati
   if (frame != nullptr) cpu_worker_of(*frame, verb);
 
   // The program cannot wait for its turn among commuting tasks, so it simply writes.
-  std::vector<Declaration> ordered(declarations.begin(), declarations.end());
-  for (Declaration& declaration : ordered) {
-    if (declaration.mode == Mode::commute) declaration.mode = Mode::write;
+  std::vector<Declaration> ordered;
+  for (const Declaration& declaration : declarations) {
+    if (declaration.mode == Mode::commute) ordered.emplace_back(declaration).mode = Mode::write;
   }
+  if (!ordered.empty()) declarations = ordered;  // An access has one mode.
   Outline outline;
-  outline.resolve(engine, frame, verb, {{}, nullptr, nullptr, ordered, nullptr, false});
+  outline.resolve(engine, frame, verb, {{}, nullptr, nullptr, declarations, nullptr, false});
   Footprint data = outline.footprint();
 
   // A task that has just run the children it needs has nothing to wait for.

@@ -36,11 +36,12 @@ void finish_replayed(Node& node, NodeList& ready) {
 
 }  // namespace
 
-void Engine::admit_program_locked(std::uint64_t most, NodeList& ready) {
+bool Engine::admit_program_locked(std::uint64_t most, NodeList& ready) {
   program.admit(most, ready);
-  if (runner.load(std::memory_order_relaxed) < 0) return;
+  if (runner.load(std::memory_order_relaxed) < 0) return false;
   runner.store(-1);
   report_progress();
+  return true;
 }
 
 void Engine::admit_children_locked(Scope& scope, std::uint64_t most, NodeList& ready) {
@@ -67,11 +68,11 @@ void Engine::admit_program() {
   const Routing routing(*this);
   for (const std::uint64_t end = program.log.written(); program.log.taken() < end;) {
     NodeList ready;
-    {
-      const std::lock_guard lock(program_lock);
-      admit_program_locked(admission_batch, ready);
-    }
+    std::unique_lock lock(program_lock);
+    const bool ended_a_run = admit_program_locked(admission_batch, ready);
+    lock.unlock();
     route(ready);
+    if (ended_a_run) keep_watch();
   }
 }
 

@@ -44,6 +44,11 @@ Scout::Finding Scout::look(std::int64_t now, NodeList& ready) {
   return finding;
 }
 
+/// That takes as long as a long task, and says nothing of the tasks.
+bool Scout::writes_trace(int worker) const {
+  return engine_.trace && engine_.trace->lane(worker).writing();
+}
+
 Scout::Finding Scout::look_at_program(std::int64_t now, NodeList& ready) {
   Scope& program = engine_.program;
   // Whether `progress` has had this value for too long.
@@ -52,7 +57,8 @@ Scout::Finding Scout::look_at_program(std::int64_t now, NodeList& ready) {
     return now - program_.time > patience;
   };
 
-  if (engine_.runner.load() >= 0) {
+  if (const int runner = engine_.runner.load(); runner >= 0) {
+    if (writes_trace(runner)) program_ = {};
     if (!stuck(1, program.log.taken(), fine_patience)) {
       return program_.time == now ? Finding::in_hand : Finding::nothing;
     }
@@ -94,7 +100,7 @@ Scout::Finding Scout::look_at_children(CpuWorker& worker, Sighting& last, std::i
   saw_backlog_.store(true, std::memory_order_relaxed);
   const bool is_replay = scope->replay != nullptr;
   const std::uint64_t progress = scope->log.taken() + (is_replay ? 0 : scope->log.written());
-  if (last.scope != scope->id) {
+  if (last.scope != scope->id || (is_replay && writes_trace(worker.index()))) {
     last = {scope->id, progress, now};
     return Finding::nothing;
   }

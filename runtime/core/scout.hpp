@@ -39,6 +39,7 @@ class Scout {
     std::int64_t time = 0;
   };
 
+  [[nodiscard]] bool writes_trace(int worker) const;
   Finding look_at_program(std::int64_t now, NodeList& ready);
   Finding look_at_children(CpuWorker& worker, Sighting& last, std::int64_t now, NodeList& ready);
 

@@ -107,6 +107,12 @@ bool Engine::arm_bell() {
   return program.log.backlog() > 0;
 }
 
+void Engine::keep_watch() {
+  if (!idle.unattended()) return;
+  if (idle.more_work()) return idle.wake_some(2);
+  if (arm_bell() || (!idle.watched() && needs_watcher())) idle.wake_some(1);
+}
+
 int Engine::find_seat() {
   const auto processor = static_cast<std::size_t>(sched_getcpu());
   const int seat = processor < worker_on_processor_.size() ? worker_on_processor_[processor] : -1;

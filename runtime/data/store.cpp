@@ -72,6 +72,21 @@ Store::Store(const Provenance& provenance, const Layout& layout, const void* ele
   make_table(Residence::host);
 }
 
+void* Store::operator new(std::size_t bytes) {
+  auto* block = static_cast<std::byte*>(::operator new(bytes + alignof(Store)));
+  std::byte* store =
+      block + alignof(Store) - reinterpret_cast<std::uintptr_t>(block) % alignof(Store);
+  std::memcpy(store - sizeof block, static_cast<const void*>(&block), sizeof block);
+  return store;
+}
+
+void Store::operator delete(void* store) noexcept {
+  void* block = nullptr;
+  std::memcpy(static_cast<void*>(&block), static_cast<std::byte*>(store) - sizeof block,
+              sizeof block);
+  ::operator delete(block);
+}
+
 Store::~Store() {
   if (Coherence* keeper = coherence.load(std::memory_order_acquire)) keeper->forget(*this);
   if (destroy_ != nullptr) destroy_(elements_, extent(layout_));
@@ -183,7 +198,8 @@ void set_name(Store* store, std::string_view name) {
   store->set_name(name);
 }
 
-Box tile_box(const Store* store, Index3 index) {
+Piece& retained_tile(Store* store, Index x, Index y, Index z) {
+  const Index3 index{x, y, z};
   const Layout& layout = layout_of(store);
   for (int axis = 0; axis < 3; ++axis) {
     if (index[axis] < 0 || index[axis] >= layout.tiles[axis]) {
@@ -193,14 +209,15 @@ Box tile_box(const Store* store, Index3 index) {
                               coordinates(layout.tiles, shown)));
     }
   }
-  return store->tile_box(index);
+  Piece& piece = store->piece(index);
+  retain(*store);
+  return piece;
 }
 
 Piece* piece_of(Store* store, const Block& block) {
   constexpr Index deepest_halo = Index{1} << 20U;
   const Layout& layout = layout_of(store);
   const Box& box = block.box;
-  Index3 index;
   for (int axis = 0; axis < 3; ++axis) {
     if (box.origin[axis] < 0 || box.size[axis] < 0 ||
         box.size[axis] > layout.size[axis] - box.origin[axis]) {
@@ -213,11 +230,11 @@ Piece* piece_of(Store* store, const Block& block) {
       throw Error(fmt::format("a halo of {} cannot be {} deep: the depth is from 0 to {}",
                               store->describe(), block.halo[axis], deepest_halo));
     }
-    if (box.origin[axis] != 0) index[axis] = box.origin[axis] / layout.tile[axis];
   }
-  const bool is_tile =
-      block.halo == Index3{} && box.size.volume() != 0 && box == store->tile_box(index);
-  return is_tile ? &store->piece(index) : nullptr;
+  if (block.halo != Index3{} || box.size.volume() == 0) return nullptr;
+  Index3 index;
+  for (int axis = 0; axis < 3; ++axis) index[axis] = box.origin[axis] / layout.tile[axis];
+  return box == store->tile_box(index) ? &store->piece(index) : nullptr;
 }
 
 }  // namespace tessera::detail

@@ -76,6 +76,10 @@ class Store {
   Store& operator=(const Store&) = delete;
   ~Store();
 
+  // Recursive programs make a store for each task, and malloc's own aligned path has no cache.
+  static void* operator new(std::size_t bytes);
+  static void operator delete(void* store) noexcept;
+
   [[nodiscard]] const Provenance& provenance() const { return provenance_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] bool attached() const { return attached_; }
@@ -106,9 +110,11 @@ class Store {
   [[nodiscard]] bool ended() const { return ended_.load(std::memory_order_acquire); }
 
   std::atomic<std::size_t> references{1};
-  std::shared_ptr<EngineLink> link;            ///< Set if the program made the store.
-  std::atomic<Coherence*> coherence{nullptr};  ///< Set while a device may hold some of it.
-  std::atomic<bool> traced{false};             ///< The trace has its description.
+  std::shared_ptr<EngineLink> link;  ///< Set if the program made the store.
+  // Workers read what follows, and the submitter changes the count above for every tile it names.
+  alignas(64) std::atomic<Coherence*> coherence{
+      nullptr};                     ///< Set while a device may hold some of it.
+  std::atomic<bool> traced{false};  ///< The trace has its description.
   Target stands_for;  ///< In a reduction's private copy: the data that it will be folded into.
 
  private:

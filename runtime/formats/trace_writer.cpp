@@ -2,6 +2,7 @@
 #include "trace_writer.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "trace_names.hpp"
@@ -168,13 +169,17 @@ class alignas(64) TraceWriter::Lane::Buffers {
 
   /// Tasks go last, so that a task in a trace that was cut short has its pauses.
   [[gnu::noinline]] void flush() noexcept {
+    writing.store(true, std::memory_order_relaxed);
     for (OutputBlock* block : {&stores_, &pauses_, &transfers_, &tasks_}) block->write();
+    writing.store(false, std::memory_order_relaxed);
     names_.clear();
     task_ = {};
     pause_ = {};
     transfer_ = {};
     store_ = {};
   }
+
+  alignas(64) std::atomic<bool> writing{false};
 
  private:
   [[nodiscard]] unsigned rare_fields(const TracedTask& task) const noexcept {
@@ -210,7 +215,7 @@ class alignas(64) TraceWriter::Lane::Buffers {
     deadline_ = std::min(now, INT64_MAX - longest_delay) + longest_delay;
   }
 
-  OutputBlock tasks_;
+  alignas(64) OutputBlock tasks_;
   OutputBlock pauses_;
   OutputBlock transfers_;
   OutputBlock stores_;
@@ -235,6 +240,10 @@ void TraceWriter::Lane::add(const TracedTask& task) noexcept { buffers_->add(tas
 void TraceWriter::Lane::add(const TracedPause& pause) noexcept { buffers_->add(pause); }
 void TraceWriter::Lane::add(const TracedTransfer& transfer) noexcept { buffers_->add(transfer); }
 void TraceWriter::Lane::add(const TracedStore& store) noexcept { buffers_->add(store); }
+bool TraceWriter::Lane::writing() const noexcept {
+  return buffers_->writing.load(std::memory_order_relaxed);
+}
+
 void TraceWriter::Lane::flush() noexcept { buffers_->flush(); }
 
 TraceWriter::TraceWriter(const std::string& path, const Machine& machine,

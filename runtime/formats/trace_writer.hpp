@@ -90,6 +90,8 @@ class TraceWriter {
     /// Writes what it holds. `add` does so when a block is full or a second old, so this is only
     /// for a lane that is about to fall silent.
     void flush() noexcept;
+    /// Whether its thread is writing to the file just now. Any thread.
+    [[nodiscard]] bool writing() const noexcept;
 
    private:
     friend class TraceWriter;

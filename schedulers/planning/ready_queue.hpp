@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <vector>
 
 namespace tessera::policies {
 
@@ -14,7 +15,14 @@ class ReadyQueue {
  public:
   [[nodiscard]] bool empty() const { return levels_.empty(); }
 
-  void push(const Item& item, int priority) { levels_[priority].push_back(item); }
+  void push(const Item& item, int priority) {
+    if (!spare_.empty() && !levels_.contains(priority)) {
+      spare_.back().key() = priority;
+      levels_.insert(std::move(spare_.back()));
+      spare_.pop_back();
+    }
+    levels_[priority].push_back(item);
+  }
 
   /// The first item, and its priority. The queue is not empty.
   [[nodiscard]] const Item& top() const { return levels_.begin()->second.front(); }
@@ -28,7 +36,7 @@ class ReadyQueue {
       if (found == items.end()) continue;
       const Item item = *found;
       items.erase(found);
-      if (items.empty()) levels_.erase(level);
+      if (items.empty()) spare_.push_back(levels_.extract(level));
       return item;
     }
     return std::nullopt;
@@ -38,7 +46,10 @@ class ReadyQueue {
   }
 
  private:
-  std::map<int, std::deque<Item>, std::greater<>> levels_;  // None is empty.
+  using Levels = std::map<int, std::deque<Item>, std::greater<>>;
+
+  Levels levels_;                                  // None is empty.
+  std::vector<typename Levels::node_type> spare_;  // Emptied levels, which save allocations.
 };
 
 }  // namespace tessera::policies

@@ -104,7 +104,7 @@ class Attached : public H {
   ~Attached() noexcept(false) = default;
 
   /// A copy of the handle. It does not extend the loan.
-  [[nodiscard]] H handle() const& { return *this; }
+  [[nodiscard]] H handle() const& { return *this; }  // NOLINT(*-slicing)
 
   // Parts of tiled data, as `H` gives them, but never from a temporary owner.
   [[nodiscard]] auto tile(auto... index) const& { return H::tile(index...); }

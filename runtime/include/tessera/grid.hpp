@@ -84,7 +84,7 @@ class Grid : public GridBlock<T> {
     return tile(Index3{x, y, z});
   }
   [[nodiscard]] GridBlock<T> tile(Index3 index) const {
-    return this->cut({detail::tile_box(this->target().store, index), {}});
+    return this->template tile_as<GridBlock<T>>(index);
   }
   /// Any box, whatever the tiles are. Leave out the axes that the grid lacks.
   [[nodiscard]] GridBlock<T> block(Index3 origin, Index3 size) const {

@@ -73,7 +73,7 @@ class Matrix : public MatrixBlock<T> {
 
   [[nodiscard]] MatrixBlock<T> tile(Index row, Index col) const { return tile({row, col, 0}); }
   [[nodiscard]] MatrixBlock<T> tile(Index3 index) const {
-    return this->with_box(detail::tile_box(this->target().store, index));
+    return this->template tile_as<MatrixBlock<T>>(index);
   }
   /// Any rectangle, whatever the tiles are.
   [[nodiscard]] MatrixBlock<T> block(Index first_row, Index first_col, Index rows,

@@ -72,8 +72,8 @@ void retain(Store& store) noexcept;
 void release(Store& store) noexcept;
 const Layout& layout_of(const Store* store);
 void set_name(Store* store, std::string_view name);
-/// The box of a tile. Throws if there is no such tile.
-Box tile_box(const Store* store, Index3 index);
+/// The piece that is a tile, with a new reference to its store. Throws if there is no such tile.
+Piece& retained_tile(Store* store, Index x, Index y, Index z);
 /// The piece that a block is exactly, or null. Throws if the block is not within the store.
 Piece* piece_of(Store* store, const Block& block);
 
@@ -116,6 +116,13 @@ class Handle {
     Piece* piece = piece_of(target_.store, block);
     retain(*target_.store);
     return Handle({target_.store, piece});
+  }
+
+  template <class Part>
+  [[nodiscard]] Part tile_as(Index3 index) const {
+    Piece& piece = retained_tile(target_.store, index.x, index.y, index.z);
+    // A piece begins with its buffer.
+    return {Handle({target_.store, &piece}), {reinterpret_cast<const Buffer&>(piece).box, {}}};
   }
 
  private:
