@@ -24,7 +24,7 @@ constexpr int task_streams = 4;
 
 DeviceInfo describe(int number, const cudaDeviceProp& properties) {
   // First guesses, which measured times replace. The link is that generation's PCIe at 16 lanes.
-  constexpr double cores_a_multiprocessor = 4;
+  constexpr double cores_a_multiprocessor = 8;
   double link = 12e9;
   if (properties.major == 8) link = 24e9;
   if (properties.major > 8) link = 48e9;

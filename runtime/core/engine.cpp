@@ -73,7 +73,10 @@ Engine::Engine(const Options& given)
   }
 }
 
-Engine::~Engine() { stop_workers(); }
+Engine::~Engine() {
+  stop_workers();
+  program_ledger_.clear(program.log);
+}
 
 void Engine::stop_workers() {
   idle.stop();

@@ -84,6 +84,8 @@ class Engine {
   [[nodiscard]] int cpus() const { return cpus_; }
   [[nodiscard]] CpuWorker& cpu_worker(std::size_t index) const { return *cpu_workers_[index]; }
   [[nodiscard]] std::size_t tasks_run() const;
+  /// What tracing adds to a task, and should not count against running in order.
+  [[nodiscard]] std::int64_t grain_allowance() const { return options.trace.empty() ? 0 : 100; }
   /// The identity of a store that the calling thread makes now.
   Provenance new_provenance();
   /// A number that no other scope or task of this runtime has. CPU workers have a quicker way.
@@ -171,7 +173,7 @@ class Engine {
   Scope program;
   alignas(64) SpinLock program_lock;        ///< Guards claiming and admitting.
   alignas(64) std::atomic<int> runner{-1};  ///< The worker that runs it in order, or -1.
-  Grain grain{Grain::submitted_limit};
+  Grain grain{Grain::submitted_limit + grain_allowance()};
   /// The mean time of some recent tasks, in nanoseconds.
   alignas(64) std::atomic<std::int64_t> recent_task_time{INT64_MAX};
   std::mutex loans_mutex;

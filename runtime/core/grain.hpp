@@ -35,7 +35,7 @@ class Grain {
   /// The mean of a few tasks that ran through the graph.
   void report(std::int64_t nanoseconds) {
     const int calm = calm_.load(std::memory_order_relaxed);
-    if (nanoseconds > trial_limit) {
+    if (nanoseconds > limit_ + most_for_misses) {
       if (calm != 0) calm_.store(0, std::memory_order_relaxed);
     } else if (!fine()) {
       calm_.store(calm + 1, std::memory_order_relaxed);
@@ -62,7 +62,8 @@ class Grain {
   }
 
  private:
-  static constexpr std::int64_t trial_limit = 1000;
+  // What fetching a task and its data from other cores may add to its time.
+  static constexpr std::int64_t most_for_misses = 1000;
   // A run in order may fall behind the limit by this much, and save up this much, so that a page
   // fault or an interrupt does not end it.
   static constexpr std::int64_t most_lag = 20'000;

@@ -81,7 +81,10 @@ void Recorder::check_handles() const {
 }
 
 Recording::Recording(Engine& engine)
-    : link_(engine.link), runtime_(engine.id), scope_(engine, 0, first_chunk_) {
+    : link_(engine.link),
+      runtime_(engine.id),
+      scope_(engine, 0, first_chunk_),
+      grain_(Grain::replayed_limit + engine.grain_allowance()) {
   scope_.replay = &info_;
   scope_.waiter = this;
   info_.grain = &grain_;

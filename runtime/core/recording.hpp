@@ -58,7 +58,7 @@ class Recording final : private Waiter {
   alignas(Chunk) std::array<std::byte, 64> first_chunk_{};
   Scope scope_;  // Of the nodes. Its log keeps the records.
   ReplayInfo info_;
-  Grain grain_{Grain::replayed_limit};
+  Grain grain_;
   std::vector<Record*> records_;
   std::vector<Node> nodes_;
   std::vector<Node*> edges_;
