@@ -64,7 +64,7 @@ class Dispatcher {
   void mark_ready(Node& node);
   void hand_over(Scheduler& policy, std::span<const Task> tasks);
   void hand_over(Scheduler& policy, Node& node);
-  Node* ask(Scheduler& policy, int worker);
+  Node* ask(Scheduler& policy, int index);
   void push_concurrent(NodeList& tasks);
   void push_exclusive(NodeList& tasks, int asker);
   void go_hungry(int worker);

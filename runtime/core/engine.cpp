@@ -39,9 +39,9 @@ Engine::Engine(const Options& given)
   grain.assume_fine(dispatcher.run_at_once() && cpus_ == 1);
   const int workers = static_cast<int>(machine().workers.size());
   if (!options.trace.empty()) {
-    // A lane for each worker, one for transfers, and one for replays that no worker runs.
     trace = std::make_unique<TraceWriter>(options.trace, machine(), options.scheduler, clock_now(),
-                                          workers + 2);
+                                          trace_lanes());
+    trace_at_exit_.emplace(*this);
   }
   if (!hardware.devices.empty()) {
     coherence = std::make_unique<Coherence>(std::move(hardware.devices),
@@ -108,6 +108,7 @@ FailurePtr Engine::shut_down() {
   };
   for (Store* store : loans.open()) attempt([&] { close_loan(*store, loans); });
   coherence.reset();
+  trace_at_exit_.reset();
   if (trace) attempt([&] { trace->finish(clock_now()); });
   return failure;
 }

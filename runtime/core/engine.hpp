@@ -23,6 +23,7 @@
 #include "progress.hpp"
 #include "scout.hpp"
 #include "settings.hpp"
+#include "trace_at_exit.hpp"
 
 namespace tessera::detail {
 
@@ -71,7 +72,7 @@ class Engine {
   /// A window of large records is full at this size.
   static constexpr std::size_t most_log_bytes = std::size_t{64} << 20U;
 
-  explicit Engine(const Options& options);
+  explicit Engine(const Options& given);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -84,6 +85,8 @@ class Engine {
   [[nodiscard]] int cpus() const { return cpus_; }
   [[nodiscard]] CpuWorker& cpu_worker(std::size_t index) const { return *cpu_workers_[index]; }
   [[nodiscard]] std::size_t tasks_run() const;
+  /// One for each worker, one for transfers, and one for replays that no worker runs.
+  [[nodiscard]] int trace_lanes() const { return static_cast<int>(machine().workers.size()) + 2; }
   /// What tracing adds to a task, and should not count against running in order.
   [[nodiscard]] std::int64_t grain_allowance() const { return options.trace.empty() ? 0 : 100; }
   /// The identity of a store that the calling thread makes now.
@@ -210,6 +213,7 @@ class Engine {
   std::vector<std::unique_ptr<DeviceWorker>> device_workers_;
   std::vector<std::thread> threads_;
 
+  std::optional<TraceAtExit> trace_at_exit_;
   Ledger program_ledger_;
   SpinLock ledgers_lock_;
   std::vector<std::unique_ptr<Ledger>> ledgers_;  // Guarded by ledgers_lock_, like the next.

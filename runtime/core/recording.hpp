@@ -24,7 +24,7 @@ class Recording final : private Waiter {
   explicit Recording(Engine& engine);
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
-  ~Recording();
+  ~Recording() override;
 
   static std::shared_ptr<Recording> record(Engine& engine, const std::function<void()>& body);
   [[nodiscard]] std::size_t size() const { return records_.size(); }

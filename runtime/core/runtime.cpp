@@ -11,6 +11,8 @@ std::size_t Graph::size() const { return recording_ ? recording_->size() : 0; }
 Runtime::Runtime(const Options& options) : engine_(new detail::Engine(options)) {}
 
 Runtime::~Runtime() noexcept(false) {
+  // A task has called exit, and the runtime is static. It cannot wait for that task.
+  if (detail::frame_in(*engine_) != nullptr) return;
   const detail::FailurePtr failure = engine_->shut_down();
   delete engine_;
   detail::throw_unless_unwinding(failure);

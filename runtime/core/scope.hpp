@@ -20,10 +20,8 @@ namespace tessera::detail {
 /// Somebody who waits for nodes to finish. `notify` may add to the nodes that are ready.
 class Waiter {
  public:
+  virtual ~Waiter() = default;
   virtual void notify(NodeList& ready) = 0;
-
- protected:
-  ~Waiter() = default;
 };
 
 /// What the tasks of a replay have in common.

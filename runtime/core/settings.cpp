@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <filesystem>
+#include <map>
+#include <mutex>
 #include <set>
 #include <sstream>
 #include <tessera/system.hpp>
@@ -82,6 +85,17 @@ void find_devices(const std::string& request, Hardware& hardware) {
   }
 }
 
+/// One variable serves every runtime of a process, so those after the first add a number to it.
+std::string numbered(const std::string& path) {
+  static std::mutex mutex;
+  static std::map<std::string, int> uses;
+  std::error_code ignored;
+  if (path.empty() || std::filesystem::is_other(path, ignored)) return path;
+  const std::lock_guard lock(mutex);
+  const int number = ++uses[path];
+  return number == 1 ? path : fmt::format("{}.{}", path, number);
+}
+
 }  // namespace
 
 Options with_environment(Options options) {
@@ -91,7 +105,7 @@ Options with_environment(Options options) {
   };
   fill(options.scheduler, "TESSERA_SCHEDULER", "auto");
   fill(options.devices, "TESSERA_DEVICES", "auto");
-  fill(options.trace, "TESSERA_TRACE", "");
+  if (options.trace.empty()) options.trace = numbered(variable("TESSERA_TRACE"));
   if (const std::string text = variable("TESSERA_CPUS"); !options.cpus && !text.empty()) {
     int count = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);

@@ -62,7 +62,8 @@ class TaskLog {
 
   /// The oldest record that has not been taken, or null.
   Record* peek() {
-    if (next_ == known_ && next_ == (known_ = written())) return nullptr;
+    if (next_ == known_) known_ = written();
+    if (next_ == known_) return nullptr;
     if (reinterpret_cast<Record*>(read_)->type == nullptr) [[unlikely]]
       leave_chunk();
     return reinterpret_cast<Record*>(read_);

@@ -34,11 +34,15 @@ constexpr std::int64_t stall_time = 10'000'000;
 
 /// Takes a task's data back from the devices that its children ran on, and throws their error.
 [[gnu::noinline]] void collect_from_children(Engine& engine, Frame& frame) {
-  if (engine.coherence) {
+  if (engine.coherence && !Coherence::claim_if_on_host_alone(frame.record.uses())) {
     std::vector<Use> uses(frame.record.uses().begin(), frame.record.uses().end());
     for (Use& use : uses) use.mode = writes(use.mode) ? Mode::write : Mode::read;
     engine.coherence->bring_to_host(uses);
-    if (frame.serial != 0) engine.coherence->return_loans(frame.serial);
+  }
+  if (engine.coherence && frame.made_extras) {
+    for (Store* store : frame.made_extras->loans.open()) {
+      if (store->coherence.load() != nullptr) engine.coherence->return_loan(*store);
+    }
   }
   if (Scope& scope = frame.children->scope; scope.had_errors()) {
     if (const FailurePtr failure = scope.errors().collect_before(UINT64_MAX)) {
@@ -268,7 +272,7 @@ void Engine::wait() {
     cancellation_ = nullptr;
   }
   try {
-    if (coherence) coherence->return_loans(0);
+    if (coherence) coherence->return_loans();
   } catch (const DeviceError&) {
     if (!failure) throw;
   }

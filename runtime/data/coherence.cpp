@@ -344,11 +344,11 @@ void Coherence::return_pieces(Lock& lock, std::span<Piece* const> pieces) {
   if (error) std::rethrow_exception(error);
 }
 
-void Coherence::return_loans(std::uint64_t creator) {
+void Coherence::return_loans() {
   Lock lock(mutex_);
   std::vector<Piece*> pieces;
   for (Piece* piece : lent_) {
-    if (piece->store->provenance().creator == creator) pieces.push_back(piece);
+    if (piece->store->provenance().creator == 0) pieces.push_back(piece);
   }
   return_pieces(lock, pieces);
 }

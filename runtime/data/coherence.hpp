@@ -67,8 +67,8 @@ class Coherence {
   /// Throws if a device was lost before it reached its mark.
   void wait_for(std::span<const Mark> marks);
 
-  /// Makes the memory that `creator` attached current, and forgets devices' copies of it.
-  void return_loans(std::uint64_t creator);
+  /// Makes the memory that the program attached current, and forgets devices' copies of it.
+  void return_loans();
   /// The same for one store.
   void return_loan(Store& store);
   /// Releases all that devices hold of a store that no task uses any more.

@@ -53,6 +53,9 @@ bool is_grid(const Layout& layout) { return std::string_view(layout.what) == "gr
 
 void complete(Layout& layout, bool owned) {
   double bytes = static_cast<double>(layout.element_bytes);
+  if (layout.dimensions == 0 && layout.size.x < 0) {
+    throw Error(fmt::format("a {} cannot have {} elements", layout.what, layout.size.x));
+  }
   for (int axis = 0; axis < 3; ++axis) {
     if (layout.size[axis] < 0 || layout.tile[axis] < 0 || layout.halo[axis] < 0 ||
         (axis > 0 && layout.size[axis] == 0 && is_grid(layout))) {

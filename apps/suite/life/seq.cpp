@@ -1,63 +1,74 @@
-// The plain variant: every live cell adds itself to its neighbours' tallies.
+// The plain variant: a byte for each cell, and a sum over its eight neighbours.
 #include <life/life.hpp>
-#include <optional>
+#include <tuple>
 
 namespace tessera::apps::life {
 namespace {
 
-/// For each cell, twice its live neighbours, plus one if it is alive. Cells are kept in small
-/// squares, so that most are found without a search.
-class Tallies {
- public:
-  std::uint8_t& operator[](Point cell) {
-    const Point corner{floor_divide(cell.x, side) * side, floor_divide(cell.y, side) * side};
-    if (last_ == nullptr || corner != last_corner_) {
-      last_ = &squares_[corner];
-      last_corner_ = corner;
-    }
-    return (*last_)[(cell.y - corner.y) * side + (cell.x - corner.x)];
-  }
+constexpr Index side = word_bits;
 
-  void for_each(auto visit) const {
-    for (const auto& [corner, square] : squares_) {
-      for (Index i = 0; i < side * side; ++i) {
-        if (square[i] != 0) visit(Point{corner.x + i % side, corner.y + i / side}, square[i]);
+/// The cells of one block, with a rim of one cell around them.
+using Patch = std::array<std::array<std::uint8_t, side + 2>, side + 2>;
+
+/// The patches in which something can happen, by the positions of their blocks.
+class Patches {
+ public:
+  /// A cell at the edge of its block is also in the rims of the neighbouring ones.
+  void set(Point cell) {
+    for (Index y = floor_divide(cell.y - 1, side); y * side <= cell.y + 1; ++y) {
+      for (Index x = floor_divide(cell.x - 1, side); x * side <= cell.x + 1; ++x) {
+        if (last_ == all.end() || last_->first != Point{x, y})
+          last_ = all.try_emplace({x, y}).first;
+        last_->second[cell.y - y * side + 1][cell.x - x * side + 1] = 1;
       }
     }
   }
 
- private:
-  static constexpr Index side = 32;
-  using Square = std::array<std::uint8_t, side * side>;
+  std::map<Point, Patch> all;
 
-  std::map<Point, Square> squares_;
-  Square* last_ = nullptr;
-  Point last_corner_;
+ private:
+  std::map<Point, Patch>::iterator last_ = all.end();
 };
 
-/// Where a coordinate lies on a board, or nothing if it is beyond a dead edge.
-std::optional<Index> on_board(Index coordinate, Index side, bool torus) {
-  if (side == 0 || (coordinate >= 0 && coordinate < side)) return coordinate;
-  return torus ? std::optional((coordinate + side) % side) : std::nullopt;
+/// Visits a coordinate, and on a torus its images just beyond the board's edges.
+void with_images(Index coordinate, Index size, bool torus, auto visit) {
+  visit(coordinate);
+  if (torus && size != 0 && coordinate == 0) visit(size);
+  if (torus && size != 0 && coordinate == size - 1) visit(Index{-1});
+}
+
+Word next_row(const Patch& patch, Index y, io::LifeRule rule) {
+  const auto& [above, here, below] = std::tie(patch[y], patch[y + 1], patch[y + 2]);
+  std::array<std::uint8_t, side> neighbours{};
+  for (Index x = 0; x < side; ++x) {
+    neighbours[x] = above[x] + above[x + 1] + above[x + 2] + here[x] + here[x + 2] + below[x] +
+                    below[x + 1] + below[x + 2];
+  }
+  if (neighbours == decltype(neighbours){} && (rule.survival & 1U) == 0) return 0;
+  Word row = 0;
+  for (Index x = 0; x < side; ++x) {
+    row |= Word{((here[x + 1] != 0 ? rule.survival : rule.birth) >> neighbours[x]) & 1U} << x;
+  }
+  return row;
 }
 
 Cells next_generation(const Cells& cells, const io::LifeUniverse& universe) {
   const LifeBoard& board = universe.board;
-  Tallies tallies;
+  Patches patches;
   cells.for_each([&](Point cell) {
-    for (Index dy = -1; dy <= 1; ++dy) {
-      for (Index dx = -1; dx <= 1; ++dx) {
-        const auto x = on_board(cell.x + dx, board.width, board.torus);
-        const auto y = on_board(cell.y + dy, board.height, board.torus);
-        if (x && y) tallies[{*x, *y}] += dx == 0 && dy == 0 ? 1 : 2;
-      }
-    }
+    with_images(cell.y, board.height, board.torus, [&](Index y) {
+      with_images(cell.x, board.width, board.torus, [&](Index x) { patches.set({x, y}); });
+    });
   });
   Cells next;
-  tallies.for_each([&](Point cell, unsigned tally) {
-    const unsigned counts = tally % 2 == 1 ? universe.rule.survival : universe.rule.birth;
-    if (((counts >> (tally / 2)) & 1U) != 0) next.add(cell, 1);
-  });
+  for (const auto& [at, patch] : patches.all) {
+    const Word on_board = board.width == 0 ? ~Word{0} : io::bits_between(at.x, 0, board.width);
+    for (Index row = 0; row < side; ++row) {
+      const Index y = at.y * side + row;
+      if (board.height != 0 && (y < 0 || y >= board.height)) continue;
+      next.add({at.x * side, y}, next_row(patch, row, universe.rule) & on_board);
+    }
+  }
   return next;
 }
 

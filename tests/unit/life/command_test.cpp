@@ -39,6 +39,19 @@ class LifeCommand : public ::testing::Test {
   std::string glider = folder.write("glider.rle", "x = 3, y = 3\nbo$2bo$3o!\n");
 };
 
+TEST_F(LifeCommand, GivesTheKnownPopulationsOfSmallPatterns) {
+  const std::vector<std::tuple<std::string, int, int>> answers{
+      {"x = 3, y = 3\nb2o$2o$bo!", 1103, 116},      // The R-pentomino.
+      {"x = 7, y = 3\nbo$3bo$2o2b3o!", 5206, 633},  // The acorn.
+      {"x = 8, y = 3\n6bo$2o$bo3b3o!", 129, 2},     // Diehard.
+      {"x = 8, y = 3\n6bo$2o$bo3b3o!", 130, 0}};
+  for (const auto& [pattern, steps, cells] : answers) {
+    const std::string path = folder.write("small.rle", pattern);
+    EXPECT_EQ(population({"--input", path, "--steps", std::to_string(steps), "--check"}), cells);
+  }
+  EXPECT_TRUE(cells_after(glider, 4) == cells_after(glider, 0).moved_by({1, 1}));
+}
+
 TEST_F(LifeCommand, GivesTheKnownPopulations) {
   TESSERA_NEEDS_TEST_DATA();
   const std::vector<std::tuple<std::string, int, int>> answers{
