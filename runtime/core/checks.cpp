@@ -170,17 +170,21 @@ void Outline::add(const Declaration& declaration) {
 /// The parent's private copy of exactly this data, if the parent reduces it.
 Piece* Outline::parents_copy_of(const Declaration& declaration) const {
   if (frame_ == nullptr) return nullptr;
+  auto& copies = frame_->extras().own_copies;
+  if (!copies) {
+    copies.emplace();
+    for (const Use& use : frame_->record.uses()) {
+      const Store* original = use.piece != nullptr ? use.piece->store->stands_for.store : nullptr;
+      if (original != nullptr) copies->emplace(original, use.piece);
+    }
+  }
   const Target& target = declaration.target;
-  for (const Use& use : frame_->record.uses()) {
-    if (use.piece == nullptr) continue;
-    const Target& original = use.piece->store->stands_for;
-    if (original.store == nullptr || original.store != target.store ||
-        original.piece != target.piece)
-      continue;
-    const Box& box = use.piece->host.box;
-    if (target.piece != nullptr ||
-        (box.origin == declaration.block->box.origin && box.size == declaration.block->box.size))
-      return use.piece;
+  for (auto [copy, end] = copies->equal_range(target.store); copy != end; ++copy) {
+    Piece& piece = *copy->second;
+    if (piece.store->stands_for.piece == target.piece &&
+        (target.piece != nullptr || piece.host.box == declaration.block->box)) {
+      return &piece;
+    }
   }
   return nullptr;
 }
@@ -252,14 +256,22 @@ void Outline::merge_modes() {
 
 void Outline::isolate_regions() {
   const std::span<const Declaration> all = draft_->declarations;
+  writers_.clear();
+  for (const Declaration& declaration : all) {
+    if (writes(declaration.mode)) writers_.push_back(&declaration);
+  }
   for (std::size_t i = 0; i < declared_; ++i) {
     if (uses_[i].region == 0) continue;
     Region& region = regions_[uses_[i].region - 1];
-    for (std::size_t j = 0; j < declared_ && region.store != nullptr && !region.isolated; ++j) {
-      region.isolated =
-          j != i && all[j].target.store == region.store && all[j].mode != Mode::reduce &&
-          (writes(region.mode) || writes(all[j].mode)) && overlap(region, region_of(all[j]));
-    }
+    const auto clashes = [&](const Declaration& other) {
+      return &other != &all[i] && region.store != nullptr && other.target.store == region.store &&
+             other.mode != Mode::reduce && overlap(region, region_of(other));
+    };
+    region.isolated = writes(region.mode)
+                          ? std::ranges::any_of(all, clashes)
+                          : std::ranges::any_of(writers_, [&](const Declaration* writer) {
+                              return clashes(*writer);
+                            });
     if (region.isolated && region.mode == Mode::overwrite) region.mode = Mode::write;
     if (region.mode != Mode::write) continue;
     for (Use& use : uses_) {

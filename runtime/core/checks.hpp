@@ -38,6 +38,7 @@ class Outline {
   std::vector<Use> uses_;
   std::vector<Region> regions_;
   std::vector<Use*> sorted_;
+  std::vector<const Declaration*> writers_;
   std::size_t declared_ = 0;
   bool counted_ = false;
   bool commutes_ = false;

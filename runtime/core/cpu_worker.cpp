@@ -111,10 +111,6 @@ Fiber& CpuWorker::loop() {
       crowded_scope_ = nullptr;
       return leave_for(*fiber);
     }
-    if (crowded_scope_ == nullptr && !put_off_.empty()) {
-      run_chain(put_off_.pop());
-      continue;
-    }
     if (must_leave()) {
       if (borrower_leaves_ != nullptr || engine_.idle.stopping()) return leave_for(*home_);
       ask_to_vacate(false);
@@ -127,7 +123,7 @@ Fiber& CpuWorker::loop() {
     }
     // A task of the default priority that is still in the log comes before one that can wait.
     if (engine_.dispatcher.patient_waiting()) engine_.admit_program();
-    if (Node* node = engine_.dispatcher.pop(index_)) {
+    if (Node* node = pop()) {
       run_chain(node);
       stranded = {};
       continue;
@@ -152,7 +148,7 @@ Fiber& CpuWorker::loop() {
 }
 
 bool CpuWorker::must_leave() {
-  if (suspended_ > 0 || !put_off_.empty()) return false;
+  if (suspended_ > 0) return false;
   if (borrower_leaves_ == nullptr)
     return wanted_.load(std::memory_order_relaxed) || engine_.idle.stopping();
   return borrower_done_ || (borrower_done_ = (*borrower_leaves_)());
@@ -160,11 +156,21 @@ bool CpuWorker::must_leave() {
 
 // Running.
 
+Node* CpuWorker::pop() {
+  Node* node = crowded_scope_ == nullptr ? engine_.put_off.pop(index_) : nullptr;
+  return node != nullptr ? node : engine_.dispatcher.pop(index_);
+}
+
+void CpuWorker::put_off(Node& node) {
+  engine_.put_off.push(node);
+  engine_.idle.announce(1);
+}
+
 void CpuWorker::run_chain(Node* node) {
   engage();
   for (int length = 1; node != nullptr; ++length) {
     if (node->scope == crowded_scope_) [[unlikely]]
-      return put_off_.push(*node);
+      return put_off(*node);
     current_->scope = node->scope;
     run_node(*node);
     NodeList ready;
@@ -274,7 +280,7 @@ bool CpuWorker::search() {
   const std::int64_t patience = nap_.count() > 0 ? watch_time : search_time;
   for (int round = 1;; ++round) {
     if (interrupted()) return true;
-    if (Node* node = engine_.dispatcher.pop(index_)) {
+    if (Node* node = pop()) {
       run_chain(node);
       return true;
     }
@@ -308,7 +314,7 @@ void CpuWorker::sleep() {
   Idle& idle = engine_.idle;
   if (spare_fibers_.size() > most_spare_fibers) spare_fibers_.resize(most_spare_fibers);
   idle.lie_down(index_);
-  Node* node = engine_.dispatcher.pop(index_);
+  Node* node = pop();
   if (node != nullptr || (idle.unattended() && engine_.arm_bell()) ||
       resumable_.load() != nullptr || idle.stopping()) {
     idle.get_up(index_);

@@ -96,6 +96,8 @@ class CpuWorker {
   bool await_submitter() const;
   bool search();
   bool run_ready(NodeList& ready);
+  Node* pop();
+  void put_off(Node& node);
   void run_chain(Node* node);
   void engage();
   void sleep();
@@ -128,7 +130,7 @@ class CpuWorker {
 
   // Each waiting task keeps a stack. Past this many, children run first, whatever the policy.
   static constexpr int stacks_before_short = 64;
-  static constexpr int stacks_before_crowded = 128;
+  static constexpr int stacks_before_crowded = 256;
 
   Scope* innermost_ = nullptr;
   alignas(64) std::atomic<Scope*> outermost_{nullptr};
@@ -144,10 +146,9 @@ class CpuWorker {
   const bool offers_;    // Other workers may take children from its logs.
   bool searching_ = true;
   int suspended_ = 0;
-  // With too many stacks in use, siblings of the task that was suspended last are put off until
-  // some task resumes. No suspended task needs them in order to do so.
+  // With too many stacks in use, siblings of the task that was suspended last are left to other
+  // workers until some task resumes here. No suspended task needs them in order to do so.
   const Scope* crowded_scope_ = nullptr;
-  NodeList put_off_;
   Fiber* current_ = nullptr;
   Fiber* home_ = nullptr;
   const std::function<bool()>* borrower_leaves_ = nullptr;

@@ -21,6 +21,7 @@
 #include "holds.hpp"
 #include "idle.hpp"
 #include "progress.hpp"
+#include "put_off.hpp"
 #include "scout.hpp"
 #include "settings.hpp"
 #include "trace_at_exit.hpp"
@@ -185,6 +186,7 @@ class Engine {
 
   Dispatcher dispatcher;
   Scout scout;
+  PutOff put_off{machine().count(cpu)};
 
  private:
   friend class StallWatch;

@@ -31,6 +31,8 @@ struct FrameExtras {
   Loans loans;
   CopyRings copies;
   std::unordered_map<const Piece*, bool> held;  ///< With whether it is writable. For long lists.
+  /// Its own private copies, by the store that they stand for. Made when a child reduces.
+  std::optional<std::unordered_multimap<const Store*, Piece*>> own_copies;
   int open_holds = 0;
   FailurePtr failure;  ///< What it threw, or what cancelled it.
   ReplayInfo replay;   ///< If the task is a replay.

@@ -35,26 +35,33 @@ void finish_hold(Engine& engine, Node& node, NodeList& ready) {
 
 }  // namespace
 
-/// Whether a path of edges leads from a hold of the same owner to `wanted`. Every node on the way
-/// is blocked by that hold, so it stays as it is.
-bool Holds::blocks(const Hold& wanted) {
-  if (open_count_.load() == 0) return false;
-  const std::lock_guard lock(mutex_);
-  std::vector<Node*> frontier;
-  for (const Hold* hold : open_) {
-    if (same_owner(*hold, wanted)) frontier.push_back(hold->node.load());
-  }
-  std::unordered_set<const Node*> seen;
-  while (!frontier.empty()) {
-    Node& node = *frontier.back();
-    frontier.pop_back();
-    if (hold_of(node) == &wanted) return true;
-    const std::lock_guard edges(node.lock);
-    for (Node* successor : node.successor_list()) {
-      if (seen.insert(successor).second) frontier.push_back(successor);
+/// The holds of the same owner from which a path of edges leads to `wanted`. Every node on the way
+/// is blocked by such a hold, so it stays as it is.
+std::vector<Hold*> Holds::blockers_of(const Hold& wanted) {
+  const auto leads_there = [&](const Hold& hold) {
+    std::vector<Node*> frontier{hold.node.load()};
+    std::unordered_set<const Node*> seen;
+    while (!frontier.empty()) {
+      Node& node = *frontier.back();
+      frontier.pop_back();
+      if (hold_of(node) == &wanted) return true;
+      const std::lock_guard edges(node.lock);
+      for (Node* successor : node.successor_list()) {
+        if (seen.insert(successor).second) frontier.push_back(successor);
+      }
     }
+    return false;
+  };
+  std::vector<Hold*> blockers;
+  if (open_count_.load() == 0 || wanted.node.load() != nullptr) return blockers;
+  // Edges inside a batch are added without the nodes' locks.
+  const std::lock_guard batch(wanted.frame != nullptr ? wanted.frame->worker->children_lock
+                                                      : wanted.engine->program_lock);
+  const std::lock_guard lock(mutex_);
+  for (Hold* hold : open_) {
+    if (same_owner(*hold, wanted) && leads_there(*hold)) blockers.push_back(hold);
   }
-  return false;
+  return blockers;
 }
 
 Hold* Holds::wait_for(Engine& engine, Frame* frame, const Footprint& data, bool counted,
@@ -68,26 +75,29 @@ Hold* Holds::wait_for(Engine& engine, Frame* frame, const Footprint& data, bool 
       {.type = &ClosureOperations<HoldClosure>::type, .role = Role::hold, .counted = counted},
       &closure, data);
 
-  bool blocked = false;
-  if (open_count_.load() != 0) {
-    // Edges inside a batch are added without the nodes' locks.
-    const std::lock_guard lock(frame != nullptr ? frame->worker->children_lock
-                                                : engine.program_lock);
-    blocked = blocks(*hold);
+  const auto granted = [&] { return hold->node.load() != nullptr; };
+  if (frame == nullptr && open_count_.load() != 0) {
+    // The search for blockers may be long, and is seldom needed.
+    constexpr std::int64_t time_before_searching = 1'000'000;
+    engine.await({[&, end = clock_now() + time_before_searching] {
+      return granted() || clock_now() > end;
+    }});
   }
-  if (blocked && !force) {
+  const std::vector<Hold*> blockers = blockers_of(*hold);
+  if (!blockers.empty() && !force) {
     hold.release()->abandoned = true;
     throw Error(
         "this waits for data that the caller itself holds from acquire, or for tasks behind "
         "that hold, so it would wait for ever. Release the data first");
   }
-  if (blocked) release_all([&](const Hold& other) { return same_owner(other, *hold); });
+  hold->broke_others = !blockers.empty();
+  for (Hold* blocker : blockers) release(*blocker);
 
   if (frame != nullptr) {
     const CpuWorker::Pause pause(*frame->worker, *frame->children, false);
     suspension->wait();
   } else {
-    engine.await({[&] { return hold->node.load() != nullptr; }});
+    engine.await({granted});
   }
   return hold.release();
 }
@@ -196,7 +206,14 @@ Hold* acquire(Engine& engine, bool brief, std::span<const Declaration> declarati
   }
   hold->call = {data.uses.data(), hold->staging.stage(data, engine.coherence.get()), nullptr, 0, 0};
   hold->staged = true;
-  if (!brief) engine.holds.list(*hold);
+  if (brief) return hold.release();
+  for (const Declaration& declaration : declarations) {
+    Store& store = *declaration.target.store;
+    if (!hold->stores.empty() && hold->stores.back().target().store == &store) continue;
+    retain(store);
+    hold->stores.emplace_back(Target{&store, nullptr});
+  }
+  engine.holds.list(*hold);
   return hold.release();
 }
 

@@ -22,6 +22,8 @@ struct Hold {
   std::atomic<Node*> node{nullptr};  ///< Set when it is granted.
   Waiter* waiter = nullptr;          ///< The task's suspension.
   bool abandoned = false;            ///< It will be released as soon as it is granted.
+  bool broke_others = false;         ///< Holds of the same owner had to be released for it.
+  std::vector<Handle> stores;        ///< Keep the view safe to use, even after a release by force.
   bool listed = false;
   bool staged = false;
   Use only_use{};  ///< In a hold that needed no record.
@@ -45,7 +47,7 @@ class Holds {
   [[nodiscard]] bool held_by_this_thread();
 
  private:
-  bool blocks(const Hold& wanted);
+  std::vector<Hold*> blockers_of(const Hold& wanted);
 
   std::mutex mutex_;
   std::vector<Hold*> open_;  // Guarded by mutex_.

@@ -217,6 +217,8 @@ void Ledger::sweep(TaskLog& log, std::int64_t unfinished) {
 
 void Ledger::clear(TaskLog& log) {
   sweep(log, 0);
+  // Clearing takes as long as the table once was large.
+  if (histories_.bucket_count() > 256) histories_ = decltype(histories_)();
   histories_.clear();
   retired_below_ = 0;
 }

@@ -38,6 +38,14 @@ Handle handle_to(std::unique_ptr<Store> store, Engine& engine) {
   return Handle({store.release(), piece});
 }
 
+FailurePtr ended_under_a_hold(const Store& store) {
+  return failure_from(std::make_exception_ptr(
+      Error(fmt::format("the loan of {} ends while it waits for data that the caller holds from "
+                        "acquire, so that hold "
+                        "was broken. Release the data before the owner is destroyed",
+                        store.describe()))));
+}
+
 /// Waits for the tasks on a loan and closes it. Returns the error that its owner has to throw.
 FailurePtr end_loan_in(Engine& engine, Frame* frame, Store& store) {
   // The body of a recording may end a loan, but no task that runs meanwhile is to be recorded.
@@ -51,11 +59,16 @@ FailurePtr end_loan_in(Engine& engine, Frame* frame, Store& store) {
   const bool idle = frame == nullptr ? engine.unfinished() == 0
                                      : scope == nullptr || (scope->log.backlog() == 0 &&
                                                             scope->in_flight.load() == 0);
-  if (!idle) release(engine.holds.wait_for(engine, frame, {uses, {}, 0}, false, true));
+  FailurePtr failure;
+  if (!idle) {
+    // The memory may be gone after this, so the tasks have to run even behind the owner's hold.
+    Hold* hold = engine.holds.wait_for(engine, frame, {uses, {}, 0}, false, true);
+    if (hold->broke_others) failure = ended_under_a_hold(store);
+    release(hold);
+  }
   this_thread.recorder = recorder;
 
-  FailurePtr failure;
-  if (scope != nullptr && scope->had_errors())
+  if (!failure && scope != nullptr && scope->had_errors())
     failure = scope->errors().collect_for(store, scope->log.written());
   try {
     if (frame != nullptr) {

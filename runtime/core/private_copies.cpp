@@ -36,11 +36,28 @@ void CopyRings::trim(std::size_t most_bytes) {
   const std::lock_guard lock(mutex);
   dropped.swap(rings);
   bytes.store(0, std::memory_order_relaxed);
+  bytes_after_pruning = 0;
+}
+
+void CopyRings::prune() {
+  decltype(rings) dropped;
+  const std::lock_guard lock(mutex);
+  if (bytes.load(std::memory_order_relaxed) < 2 * bytes_after_pruning + plenty_bytes) return;
+  bytes_after_pruning = 0;
+  for (auto next = rings.begin(); next != rings.end();) {
+    const auto ring = next++;
+    if (ring->second->target.expired()) {
+      dropped.insert(rings.extract(ring));
+    } else {
+      bytes_after_pruning += ring->second->bytes;
+    }
+  }
+  bytes.store(bytes_after_pruning, std::memory_order_relaxed);
 }
 
 PrivateCopy::PrivateCopy(Engine& engine, std::string_view task, const Declaration& of,
                          const Lifecycle& lifecycle) {
-  const Store* store = of.target.store;
+  Store* store = of.target.store;
   if (store == nullptr) {
     throw Error(fmt::format("task '{}' reduces an empty handle. Get one from the Runtime", task));
   }
@@ -56,7 +73,10 @@ PrivateCopy::PrivateCopy(Engine& engine, std::string_view task, const Declaratio
     std::shared_ptr<CopyRing>& ring =
         all.rings[{static_cast<Index>(who.runtime), static_cast<Index>(who.id), box.origin.x,
                    box.origin.y, box.origin.z, box.size.x, box.size.y, box.size.z}];
-    if (!ring) ring = std::make_shared<CopyRing>();
+    if (!ring) {
+      ring = std::make_shared<CopyRing>();
+      ring->target = store->watch();
+    }
     ring_ = ring;
   }
   {
@@ -78,6 +98,9 @@ PrivateCopy::PrivateCopy(Engine& engine, std::string_view task, const Declaratio
   copy_ = make_store(engine, layout, layout.plain ? Lifecycle{} : lifecycle);
   copy_.target().store->stands_for = of.target;
   copy_.target().piece->host.box.origin = box.origin;
+  all.prune();
+  const std::lock_guard lock(all.mutex);
+  ring_->bytes += bytes;
   all.bytes.fetch_add(bytes, std::memory_order_relaxed);
 }
 

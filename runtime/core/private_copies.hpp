@@ -15,6 +15,8 @@ namespace tessera::detail {
 struct CopyRing {
   std::mutex mutex;
   std::deque<Handle> copies;
+  std::weak_ptr<const void> target;  ///< Expires with the data.
+  std::size_t bytes = 0;             ///< Guarded by the mutex of `CopyRings`.
 };
 
 struct CopyRings {
@@ -23,10 +25,13 @@ struct CopyRings {
 
   /// Lets go of the copies if they take more than `most_bytes`. Tasks keep those that they use.
   void trim(std::size_t most_bytes);
+  /// Now and then, lets go of the copies of data that no longer exists.
+  void prune();
 
   std::mutex mutex;
   std::map<Key, std::shared_ptr<CopyRing>> rings;
   std::atomic<std::size_t> bytes{0};
+  std::size_t bytes_after_pruning = 0;
 };
 
 }  // namespace tessera::detail

@@ -24,7 +24,7 @@ void Runtime::reset_declared(const detail::Declaration& declaration) {
   detail::reset(*engine_, declaration);
 }
 
-Graph Runtime::record(const std::function<void()>& body) {
+Graph Runtime::record_body(const std::function<void()>& body) {
   Graph graph;
   graph.recording_ = detail::Recording::record(*engine_, body);
   return graph;

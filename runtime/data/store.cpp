@@ -177,6 +177,12 @@ void Store::set_name(std::string_view name) {
   traced.store(false, std::memory_order_relaxed);
 }
 
+std::weak_ptr<const void> Store::watch() {
+  const std::lock_guard lock(pieces_lock_);
+  if (!watched_) watched_ = std::make_shared<char>();
+  return watched_;
+}
+
 void Store::end() {
   const std::lock_guard lock(pieces_lock_);
   ended_.store(true, std::memory_order_release);

@@ -105,6 +105,9 @@ class Store {
   [[nodiscard]] const std::string& name() const { return name_; }
   void set_name(std::string_view name);
 
+  /// Expires when the store is destroyed. Any thread.
+  std::weak_ptr<const void> watch();
+
   /// Ends a loan: from now on, using the store is an error.
   void end();
   [[nodiscard]] bool ended() const { return ended_.load(std::memory_order_acquire); }
@@ -139,7 +142,8 @@ class Store {
 
   HostMemory table_;  // With several tiles: a pointer for each, null until the tile is named.
   SpinLock pieces_lock_;
-  std::vector<std::unique_ptr<Piece>> pieces_;  // Guarded by pieces_lock_.
+  std::vector<std::unique_ptr<Piece>> pieces_;  // Guarded by pieces_lock_, like the next.
+  std::shared_ptr<const void> watched_;
 };
 
 inline std::size_t Piece::bytes() const {

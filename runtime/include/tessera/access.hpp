@@ -6,6 +6,7 @@
 #include <tessera/data.hpp>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace tessera {
 
@@ -89,6 +90,25 @@ Access<Mode::overwrite, Data> overwrite(Data&& data) {
 template <class Data>
 Access<Mode::commute, Data> commute(Data&& data) {
   return {std::forward<Data>(data)};
+}
+
+// Handles in braces are a range: `read({a, b})`.
+
+template <detail::AnyHandle H>
+auto read(std::initializer_list<H> handles) {
+  return read(std::vector<H>(handles));
+}
+template <detail::AnyHandle H>
+auto write(std::initializer_list<H> handles) {
+  return write(std::vector<H>(handles));
+}
+template <detail::AnyHandle H>
+auto overwrite(std::initializer_list<H> handles) {
+  return overwrite(std::vector<H>(handles));
+}
+template <detail::AnyHandle H>
+auto commute(std::initializer_list<H> handles) {
+  return commute(std::vector<H>(handles));
 }
 
 /// The task gets a private copy with every element set to `identity`. Copies are combined into the

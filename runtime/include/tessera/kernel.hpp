@@ -74,8 +74,11 @@ class Kernel {
       : name_(std::move(name)), implementations_(std::move(implementations)...) {}
 
   [[nodiscard]] std::string_view name() const { return name_; }
-  [[nodiscard]] const std::tuple<Implementations...>& implementations() const {
+  [[nodiscard]] const std::tuple<Implementations...>& implementations() const& {
     return implementations_;
+  }
+  [[nodiscard]] std::tuple<Implementations...>&& implementations() && {
+    return std::move(implementations_);
   }
 
  private:

@@ -124,6 +124,12 @@ class Runtime {
     detail::submit_task({*engine_, kernel.name(), (Impls::backend::kind.bit() | ...)},
                         kernel.implementations(), std::forward<Arguments>(arguments)...);
   }
+  template <class... Impls, class... Arguments>
+  void submit(Kernel<Impls...>&& kernel, Arguments&&... arguments) {
+    const std::string_view name = kernel.name();
+    detail::submit_task({*engine_, name, (Impls::backend::kind.bit() | ...)},
+                        std::move(kernel).implementations(), std::forward<Arguments>(arguments)...);
+  }
 
   /// Waits for every task submitted so far, or inside a task for its children, and makes attached
   /// memory current. Then throws the error of the earliest task that failed, if one did.
@@ -153,7 +159,9 @@ class Runtime {
   }
 
   /// Calls `body` once, and keeps its submits instead of running them.
-  [[nodiscard]] Graph record(const std::function<void()>& body);
+  [[nodiscard]] Graph record(auto&& body) {
+    return record_body([&body] { body(); });
+  }
   /// Submits the recorded tasks `times` times over.
   void replay(const Graph& graph, std::size_t times = 1);
 
@@ -180,6 +188,7 @@ class Runtime {
     return Acquired<decltype(slot.template view<false>(cursor))>(held,
                                                                  slot.template view<false>(cursor));
   }
+  Graph record_body(const std::function<void()>& body);
   void reset_declared(const detail::Declaration& declaration);
 
   detail::Engine* engine_;

@@ -8,6 +8,7 @@ set(messages
   "keep the result of attach in a variable"
   "attach the data first"
   "attached as const can only be read"
+  "takes data that it writes by value"
   "the task's parameters do not match its arguments")
 list(JOIN messages ".*" messages)
 set_tests_properties(Misuse.OfTypesIsACompileErrorThatSaysWhatToDo PROPERTIES

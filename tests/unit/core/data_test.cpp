@@ -74,14 +74,21 @@ TEST(Loans, MoveWithTheirOwnerAndEndWhenItIsAssignedTo) {
   });
 }
 
-TEST(Loans, EndEvenUnderTheOwnersHold) {
+TEST(Loans, ThatEndBehindTheOwnersHoldBreakThatHoldAloneAndSaySo) {
   Runtime rt(on_cpus(2));
   int number = 0;
   auto owner = rt.attach(number);
   const auto held = rt.acquire(write(owner));
   rt.submit("behind the hold", assign, write(owner), 1);
-  owner = {};
+  const auto unrelated = rt.value<int>();
+  auto kept = rt.acquire(write(unrelated));
+  const auto copy = rt.value<int>();
+  rt.submit("copy", [](const int& from, int& to) { to = from; }, read(unrelated), write(copy));
+  expect_error({"loan", "acquire", "Release"}, [&] { owner = {}; });
   EXPECT_EQ(number, 1);
+  *kept = 7;
+  kept.release();
+  EXPECT_EQ(rt.get(copy), 7);
   expect_usable(rt);
 }
 

@@ -1,4 +1,4 @@
-// Each of the last four statements has to give its own message. CMakeLists.txt lists them.
+// Each of the last five statements has to give its own message. CMakeLists.txt lists them.
 #include <tessera/tessera.hpp>
 
 void misuse(tessera::Runtime& rt, int& number, const int& constant) {
@@ -8,4 +8,5 @@ void misuse(tessera::Runtime& rt, int& number, const int& constant) {
   tessera::read(number);
   tessera::write(attached);
   rt.submit("writes what it reads", [](int& /*value*/) {}, tessera::read(value));
+  rt.submit("writes a copy", [](int /*value*/) {}, tessera::write(value));
 }

@@ -174,6 +174,12 @@ TEST(Processors, BindWorkersAndReadTheMaskAnew) {
   std::thread([&] {
     processors->bind(last);
     EXPECT_THAT(allowed_processors(), ElementsAre(last.processor));
+    // A runtime that a task makes is not held to that worker's processor.
+    EXPECT_EQ(make_processors()->place(static_cast<int>(allowed.size())).front().processor,
+              workers.front().processor);
+  }).join();
+  std::thread([&] {
+    confine_to(Numbers{last.processor});
     EXPECT_THAT(make_processors()->place({}),
                 ElementsAre(::testing::Field(&WorkerInfo::processor, last.processor)));
   }).join();

@@ -1,6 +1,7 @@
 // Each sort of argument of `submit`: what it declares, what is kept of it, and what the task sees.
 #pragma once
 
+#include <iterator>
 #include <tessera/detail/closure.hpp>
 #include <tessera/range.hpp>
 #include <vector>
@@ -193,7 +194,9 @@ class Handles : public BindingDefaults {
     if constexpr (is_range) {
       // Some standard views can only be walked when they are not const.
       auto& range = const_cast<Access<mode, Data>&>(access).data;
-      constexpr bool stored = std::is_lvalue_reference_v<decltype(*std::begin(range))>;
+      // A single-pass range may keep only its current element.
+      constexpr bool stored = std::is_lvalue_reference_v<decltype(*std::begin(range))> &&
+                              std::forward_iterator<decltype(std::begin(range))>;
       std::vector<std::conditional_t<stored, const H*, H>> handles;
       if constexpr (requires { std::size(range); }) handles.reserve(std::size(range));
       for (auto&& handle : range) {

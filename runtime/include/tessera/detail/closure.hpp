@@ -1,8 +1,10 @@
 // A task's functions and copied arguments, as the runtime stores and calls them.
 #pragma once
 
+#include <functional>
 #include <new>
 #include <tessera/detail/draft.hpp>
+#include <tessera/detail/signature.hpp>
 #include <tessera/kernel.hpp>
 #include <tuple>
 #include <type_traits>
@@ -54,26 +56,45 @@ struct Caller {
 
   template <class Slot>
   using View = decltype(std::declval<Slot&>().template view<on_device>(std::declval<Cursor&>()));
-  /// The last resort, for a function that takes a move-only argument by value.
-  template <class Slot>
-  using Moved = std::conditional_t<Slot::is_copied_argument || !std::is_reference_v<View<Slot>>,
-                                   std::remove_reference_t<View<Slot>>&&, View<Slot>>;
+  /// Which of the copied arguments a call moves: the fewest with which the function can be called.
+  enum class Moves : std::uint8_t { none, move_only, all };
+  template <Moves moves, class Slot, class V = std::remove_reference_t<View<Slot>>>
+  using Passed =
+      std::conditional_t<moves == Moves::all
+                             ? Slot::is_copied_argument || !std::is_reference_v<View<Slot>>
+                             : moves == Moves::move_only && Slot::is_copied_argument &&
+                                   !is_copyable<V>,
+                         V&&, V&>;
 
-  template <class... Views>
+  template <Moves moves>
   static constexpr bool accepts() {
     if constexpr (on_device) {
-      return std::is_invocable_v<Function&, Context&, Views...>;
+      return std::is_invocable_v<Function&, Context&, Passed<moves, Slots>...>;
     } else {
-      return std::is_invocable_v<Function&, Views...>;
+      return std::is_invocable_v<Function&, Passed<moves, Slots>...>;
     }
   }
-  static constexpr bool keeps_arguments = accepts<View<Slots>&...>();
+
+  /// Whether the function is known to take by value some argument for which `test` holds.
+  template <std::size_t... i>
+  static constexpr bool copies_any(std::index_sequence<i...> /*indices*/, auto... test) {
+    return ((test && takes_by_value<Function, i + on_device>) || ...);
+  }
+  static constexpr std::index_sequence_for<Slots...> indices{};
+  static_assert(
+      !copies_any(indices, (!Slots::is_copied_argument && is_lost_in_a_copy<View<Slots>>)...),
+      "the task takes data that it writes by value, so its changes would be lost: take a T&");
+
+  static constexpr bool keeps_arguments =
+      !copies_any(indices, (Slots::is_copied_argument && !is_copyable<View<Slots>>)...) &&
+      accepts<Moves::none>();
 
   static void invoke(Impl& impl, const Call& call, auto&&... views) {
     if constexpr (on_device) {
-      impl.function(*static_cast<Context*>(call.context), std::forward<decltype(views)>(views)...);
+      std::invoke(impl.function, *static_cast<Context*>(call.context),
+                  std::forward<decltype(views)>(views)...);
     } else {
-      impl.function(std::forward<decltype(views)>(views)...);
+      std::invoke(impl.function, std::forward<decltype(views)>(views)...);
     }
   }
 
@@ -86,8 +107,10 @@ struct Caller {
         std::get<i>(slots).template view<on_device>(cursor)...};
     if constexpr (keeps_arguments) {
       invoke(impl, call, std::get<i>(views)...);
-    } else if constexpr (accepts<Moved<Slots>...>()) {
-      invoke(impl, call, static_cast<Moved<Slots>>(std::get<i>(views))...);
+    } else if constexpr (accepts<Moves::move_only>()) {
+      invoke(impl, call, static_cast<Passed<Moves::move_only, Slots>>(std::get<i>(views))...);
+    } else if constexpr (accepts<Moves::all>()) {
+      invoke(impl, call, static_cast<Passed<Moves::all, Slots>>(std::get<i>(views))...);
     } else {
       static_assert(keeps_arguments,
                     "the task's parameters do not match its arguments: read() gives a const view; "
