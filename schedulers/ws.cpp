@@ -27,17 +27,21 @@ class alignas(64) LocalQueue {
     if (empty_.load(std::memory_order_relaxed)) empty_.store(false, std::memory_order_relaxed);
   }
 
-  std::optional<Task> pop() {
+  /// The oldest task. If many are left, also calls `share` with the queue, still under its lock.
+  std::optional<Task> pop(auto share) {
     if (empty_.load(std::memory_order_relaxed)) return std::nullopt;
     const std::lock_guard lock(lock_);
     if (tasks_.empty()) return std::nullopt;
     const Task task = tasks_.front();
     tasks_.pop_front();
+    if (tasks_.size() >= many) share(tasks_);
     if (tasks_.empty()) empty_.store(true, std::memory_order_relaxed);
     return task;
   }
 
  private:
+  static constexpr std::size_t many = 16;
+
   // The runtime orders a push before the look of a worker that it wakes, so relaxed is enough.
   std::atomic<bool> empty_{true};
   SpinLock lock_;
@@ -125,10 +129,8 @@ class WorkStealing : public Scheduler {
       if (const auto task = pop_shared(own, worker)) return task;
     }
     if (index < cpus_) {
-      if (const auto task = local_[index].pop()) return task;
-      for (const int victim : victims_[index]) {
-        if (const auto task = local_[victim].pop()) return task;
-      }
+      if (const auto task = local_[index].pop([](auto& /*rest*/) {})) return task;
+      if (const auto task = steal(index)) return task;
     }
     return pop_shared(own, worker);
   }
@@ -147,6 +149,33 @@ class WorkStealing : public Scheduler {
                             static_cast<unsigned>(cpus_));
   }
 
+  /// A thief takes a share of a long queue, so that thieves do not all line up at its lock.
+  std::optional<Task> steal(int thief) {
+    thread_local std::vector<Task> loot;
+    const auto take_share = [&](std::deque<Task>& rest) {
+      moves_begun_.fetch_add(1);
+      const auto end = rest.begin() + std::ssize(rest) / std::min(cpus_, 4);
+      loot.assign(rest.begin(), end);
+      rest.erase(rest.begin(), end);
+    };
+    // Tasks on their way from one queue to another could be missed, so a round that a move
+    // overlaps is repeated.
+    for (unsigned ended = 0, begun = 1; begun != ended; begun = moves_begun_.load()) {
+      ended = moves_ended_.load();
+      for (const int victim : victims_[thief]) {
+        const std::optional<Task> task = local_[victim].pop(take_share);
+        if (!task) continue;
+        if (!loot.empty()) {
+          local_[thief].push(loot);
+          moves_ended_.fetch_add(1);
+          loot.clear();
+        }
+        return task;
+      }
+    }
+    return std::nullopt;
+  }
+
   std::optional<Task> pop_shared(SharedQueue& own, Worker worker) {
     SharedQueue& first = own.top() >= shared_.top() ? own : shared_;
     if (const auto task = first.pop(worker)) return task;
@@ -158,7 +187,9 @@ class WorkStealing : public Scheduler {
   std::vector<LocalQueue> local_;
   std::vector<SharedQueue> exclusive_;  // Tasks that only one worker can run.
   SharedQueue shared_;
-  std::vector<std::vector<int>> victims_;  // For each CPU worker, nearest first.
+  alignas(64) std::atomic<unsigned> moves_begun_{0};
+  std::atomic<unsigned> moves_ended_{0};
+  alignas(64) std::vector<std::vector<int>> victims_;  // For each CPU worker, nearest first.
 };
 
 /// Stealing is cheap and keeps caches warm, but cannot weigh a device against a core. HEFT can.

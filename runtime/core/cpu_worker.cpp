@@ -26,6 +26,8 @@ constexpr microseconds longest_idle_nap{8'000};
 // How long a worker that has caught up with the submitter waits for more, and how often it looks.
 constexpr std::int64_t linger_time = 6'000;
 constexpr std::int64_t look_interval = 2'000;
+// Following the submitter more closely than so many tasks would slow both.
+constexpr int least_lead = 128;
 
 // Following one chain keeps its data in cache, but starves the tasks that were ready before it.
 constexpr int longest_chain = 32;
@@ -219,6 +221,7 @@ bool CpuWorker::run_program_in_order() {
 
   current_->scope = &program;
   Pace pace(alone_ ? nullptr : &engine_.grain);
+  int since_look = 0;
   for (bool go_on = true, follows = false; record != nullptr;) {
     const bool is_task = record->role == Role::task;
     if (!is_task) pace.report();
@@ -239,7 +242,9 @@ bool CpuWorker::run_program_in_order() {
       run_ready(ready);
       return true;
     }
-    record = go_on ? program.claim(plain) : nullptr;
+    ++since_look;
+    const bool too_close = program.log.caught_up() && std::exchange(since_look, 0) < least_lead;
+    record = go_on && !too_close ? program.claim(plain) : nullptr;
     if (record == nullptr && go_on) {
       lock.unlock();
       pace.report();

@@ -163,6 +163,7 @@ class CpuWorker {
   Grain* sampled_grain_ = nullptr;
   int samples_ = 0;
   std::int64_t sampled_time_ = 0;
+  std::int64_t shortest_sample_ = 0;
 
   std::optional<Tracer> tracer_;
   std::int64_t last_ended_ = 0;

@@ -51,10 +51,11 @@ void CpuWorker::run_node(Node& node) {
 void CpuWorker::sample(Grain& grain, std::int64_t nanoseconds) {
   if (std::exchange(sampled_grain_, &grain) != &grain) samples_ = 0;
   if (samples_ == 0) sampled_time_ = 0;
+  shortest_sample_ = samples_ == 0 ? nanoseconds : std::min(shortest_sample_, nanoseconds);
   sampled_time_ += nanoseconds;
   if (++samples_ < samples_a_report) return;
   const std::int64_t mean = sampled_time_ / std::exchange(samples_, 0);
-  grain.report(mean);
+  grain.report(shortest_sample_, mean);
   if (&grain == &engine_.grain) engine_.recent_task_time.store(mean, std::memory_order_relaxed);
 }
 

@@ -32,10 +32,10 @@ class Grain {
     return !fine() && calm_.load(std::memory_order_relaxed) == 0;
   }
 
-  /// The mean of a few tasks that ran through the graph.
-  void report(std::int64_t nanoseconds) {
+  /// The shortest and the mean time of a few tasks that ran through the graph.
+  void report(std::int64_t shortest, std::int64_t mean) {
     const int calm = calm_.load(std::memory_order_relaxed);
-    if (nanoseconds > limit_ + most_for_misses) {
+    if (shortest > limit_ + least_for_misses || mean > limit_ + most_for_misses) {
       if (calm != 0) calm_.store(0, std::memory_order_relaxed);
     } else if (!fine()) {
       calm_.store(calm + 1, std::memory_order_relaxed);
@@ -62,8 +62,10 @@ class Grain {
   }
 
  private:
-  // What fetching a task and its data from other cores may add to its time.
-  static constexpr std::int64_t most_for_misses = 1000;
+  // What fetching a task and its data from other cores may add to its time: to the luckiest
+  // of a few tasks, and to their mean.
+  static constexpr std::int64_t least_for_misses = 400;
+  static constexpr std::int64_t most_for_misses = 2500;
   // A run in order may fall behind the limit by this much, and save up this much, so that a page
   // fault or an interrupt does not end it.
   static constexpr std::int64_t most_lag = 20'000;

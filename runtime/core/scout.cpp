@@ -15,11 +15,14 @@ constexpr std::int64_t calm_look_interval = 3'000;
 // trial, and an interrupt should not.
 constexpr std::int64_t child_patience = 1'500;
 constexpr std::int64_t fine_patience = 10'000;
+// A task with very many uses is slow for that alone, and slower still to link.
+constexpr std::int64_t patience_a_use = 80;
+constexpr std::int64_t most_patient_uses = 10'000;
 // A busy submitter admits its own tasks, in large batches and from its own cache. It is left to do
 // so for about as long as it takes to fill a batch.
 constexpr std::int64_t submitter_patience = 50'000;
 // How long to wait for admitted tasks to finish, so that the rest can run in order.
-constexpr std::int64_t drain_patience = 50'000;
+constexpr std::int64_t drain_patience = 250'000;
 
 }  // namespace
 
@@ -63,6 +66,13 @@ Scout::Finding Scout::look_at_program(std::int64_t now, NodeList& ready) {
       return program_.time == now ? Finding::in_hand : Finding::nothing;
     }
     const std::lock_guard lock(engine_.program_lock);
+    if (const Record* task = program.claimed;
+        task != nullptr && task->role == Role::task &&
+        now - program_.time <
+            fine_patience +
+                patience_a_use * std::min<std::int64_t>(task->use_count, most_patient_uses)) {
+      return Finding::nothing;
+    }
     // A replay is long however short its tasks are, and has a grain of its own.
     if (program.claimed != nullptr && program.claimed->role == Role::task)
       engine_.grain.trial_failed();

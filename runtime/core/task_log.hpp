@@ -68,6 +68,8 @@ class TaskLog {
       leave_chunk();
     return reinterpret_cast<Record*>(read_);
   }
+  /// Whether `peek` would have to look at what the writer has done since its last look.
+  [[nodiscard]] bool caught_up() const { return next_ == known_; }
   /// Moves past the record that `peek` gave, and returns its sequence number.
   std::uint64_t take() {
     read_ += reinterpret_cast<Record*>(read_)->bytes;
