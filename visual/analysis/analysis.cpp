@@ -25,17 +25,20 @@ class Samples {
     longest_ = std::max(longest_, time);
   }
   [[nodiscard]] bool empty() const { return count_ == 0; }
-  [[nodiscard]] KernelStatistics statistics(std::string_view name, const char* kind) const {
+  [[nodiscard]] KernelStatistics statistics(const Trace& trace, std::uint32_t name,
+                                            Kind kind) const {
     const auto count = static_cast<double>(count_);
     const double offset = sum_ / count;
-    return {.name = std::string(name),
-            .kind = kind,
+    return {.name = std::string(trace.name(name)),
+            .kind = kind.name,
             .tasks = count_,
             .total = seconds(first_ * count + sum_),
             .mean = seconds(first_ + offset),
             .deviation = seconds(std::sqrt(std::max(0.0, squares_ / count - offset * offset))),
             .shortest = seconds(shortest_),
-            .longest = seconds(longest_)};
+            .longest = seconds(longest_),
+            .name_index = name,
+            .kind_index = kind.index};
   }
 
  private:
@@ -93,7 +96,7 @@ Survey survey_tasks(const Trace& trace, Report& report) {
   for (const auto& [kind, by_name] : kinds) {
     for (std::uint32_t name = 0; name < by_name.size(); ++name) {
       if (by_name[name].empty()) continue;
-      report.kernels.push_back(by_name[name].statistics(trace.name(name), kind.name));
+      report.kernels.push_back(by_name[name].statistics(trace, name, kind));
     }
   }
   std::ranges::sort(report.kernels, std::greater{}, &KernelStatistics::total);
@@ -132,6 +135,29 @@ Report analyse(const Trace& trace) {
   path.get();
   report.lower_bound = std::max(report.critical_path, report.work_bound);
   return report;
+}
+
+std::vector<KernelDifference> difference(const Report& first, const Report& second) {
+  std::map<std::string_view, KernelDifference> by_name;
+  const auto add = [&](const Report& report, KernelDifference::Side KernelDifference::* which) {
+    for (const KernelStatistics& kernel : report.kernels) {
+      KernelDifference::Side& side = by_name[kernel.name].*which;
+      side.tasks += kernel.tasks;
+      side.total += kernel.total;
+      side.mean = side.total / static_cast<double>(side.tasks);
+    }
+  };
+  add(first, &KernelDifference::first);
+  add(second, &KernelDifference::second);
+  std::vector<KernelDifference> rows;
+  rows.reserve(by_name.size());
+  for (const auto& [name, row] : by_name)
+    rows.push_back({std::string(name), row.first, row.second});
+  std::ranges::sort(rows, [](const KernelDifference& a, const KernelDifference& b) {
+    const double more = std::abs(a.change()) - std::abs(b.change());
+    return more != 0 ? more > 0 : a.name < b.name;
+  });
+  return rows;
 }
 
 }  // namespace tessera::analysis

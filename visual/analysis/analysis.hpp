@@ -1,8 +1,11 @@
 // Where the time of a traced run went, and how far the run was from its bounds.
-// docs/traces.md defines each figure. All times are in seconds.
+// docs/traces.md and docs/report.md define each figure.
+// All times are in seconds.
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <tessera/trace.hpp>
@@ -31,6 +34,8 @@ struct KernelStatistics {
   double deviation = 0;
   double shortest = 0;
   double longest = 0;
+  std::uint32_t name_index = 0;  ///< For `Trace::name`.
+  int kind_index = 0;            ///< `Kind::index`
 };
 
 struct LinkTraffic {
@@ -48,6 +53,52 @@ struct PathShare {
   double time = 0;
 };
 
+enum class Cause { dependencies, imbalance, transfers, submission, overhead };
+inline constexpr std::array causes{Cause::dependencies, Cause::imbalance, Cause::transfers,
+                                   Cause::submission, Cause::overhead};
+
+/// One word, as in the enum.
+const char* key(Cause cause);
+/// For people: "Slow submission".
+const char* title(Cause cause);
+/// For people: what a worker was waiting for.
+const char* meaning(Cause cause);
+
+/// The makespan as the mean worker of the busiest kind spent it. In whole nanoseconds, the parts
+/// add up to `total`, and that and `running` to the makespan.
+struct LostTime {
+  std::string kind{};
+  std::size_t workers = 0;  ///< Of that kind.
+  double running = 0;
+  double total = 0;
+  std::array<double, causes.size()> parts{};
+
+  [[nodiscard]] double operator[](Cause cause) const {
+    return parts[static_cast<std::size_t>(cause)];
+  }
+};
+
+enum class Remedy {
+  none,  ///< The run is near its bound, or has no tasks.
+  larger_tiles,
+  shorter_chain,
+  priorities,
+  faster_kind,
+  better_mapping,
+  split_long_tasks,
+  fewer_transfers,
+  faster_submission,
+  quicker_starts,
+};
+
+/// As in the enum.
+const char* key(Remedy remedy);
+
+struct Advice {
+  Remedy remedy = Remedy::none;
+  std::string text{};  ///< One sentence, safe to show.
+};
+
 struct Report {
   std::string scheduler{};
   bool complete = true;  ///< False if the trace was cut short.
@@ -62,6 +113,9 @@ struct Report {
   double lower_bound = 0;    ///< The greater of the two.
   double work = 0;           ///< The sum of the tasks' own times.
 
+  LostTime lost{};
+  Advice advice{};
+
   std::vector<WorkerTime> workers{};
   std::vector<KernelStatistics> kernels{};  ///< Greatest total first.
   std::vector<LinkTraffic> links{};         ///< Those that were used.
@@ -70,6 +124,24 @@ struct Report {
 };
 
 Report analyse(const Trace& trace);
+
+/// The tasks of one name in two runs, on all kinds of worker.
+struct KernelDifference {
+  struct Side {
+    std::size_t tasks = 0;
+    double total = 0;
+    double mean = 0;
+  };
+
+  std::string name{};  ///< May hold any bytes.
+  Side first{};
+  Side second{};
+
+  [[nodiscard]] double change() const { return second.total - first.total; }
+};
+
+/// Every name that either run has, the greatest change in either direction first.
+std::vector<KernelDifference> difference(const Report& first, const Report& second);
 
 /// The report for people. Long tables are cut, and say so.
 std::string to_text(const Report& report);

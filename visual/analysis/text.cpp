@@ -2,9 +2,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <plot/plot.hpp>
 #include <tessera/system.hpp>
 
 #include "analysis.hpp"
+#include "words.hpp"
 
 namespace tessera::analysis {
 namespace {
@@ -13,38 +15,6 @@ namespace {
 constexpr std::size_t most_names = 20;
 constexpr std::size_t most_workers = 256;
 constexpr std::size_t longest_name = 48;  // In bytes.
-
-std::string duration(double seconds) {
-  // The limits are where three digits would round up to 1000.
-  if (seconds == 0) return "0";
-  if (seconds < 999.5e-9) return fmt::format("{:.0f} ns", seconds * 1e9);
-  if (seconds < 999.5e-6) return fmt::format("{:.3g} us", seconds * 1e6);
-  if (seconds < 999.5e-3) return fmt::format("{:.3g} ms", seconds * 1e3);
-  return seconds < 999.5 ? fmt::format("{:.3g} s", seconds) : fmt::format("{:.0f} s", seconds);
-}
-
-std::string percent(double part, double whole) {
-  return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "-";
-}
-
-std::string count(std::size_t number) { return fmt::to_string(fmt::group_digits(number)); }
-
-std::string counted(std::size_t number, std::string_view noun) {
-  return fmt::format("{} {}{}", count(number), noun, number == 1 ? "" : "s");
-}
-
-/// A long name keeps both ends, where names tend to differ.
-std::string label(std::string_view name) {
-  if (name.empty()) return "(no name)";
-  if (name.size() <= longest_name) return printable(name);
-  const auto character_start = [&](std::size_t at) {
-    const std::size_t earliest = at - 3;
-    while (at > earliest && (static_cast<unsigned char>(name[at]) & 0xc0U) == 0x80) --at;
-    return at;
-  };
-  return printable(name.substr(0, character_start(longest_name / 2))) + "..." +
-         printable(name.substr(character_start(name.size() - longest_name / 2 + 3)));
-}
 
 using Row = std::vector<std::string>;
 
@@ -159,6 +129,30 @@ std::string links(const Report& report) {
 }
 
 }  // namespace
+
+std::string duration(double seconds) { return plot::format(seconds, plot::Unit::seconds); }
+
+std::string percent(double part, double whole) {
+  return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "-";
+}
+
+std::string count(std::size_t number) { return fmt::to_string(fmt::group_digits(number)); }
+
+std::string counted(std::size_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", count(number), noun, number == 1 ? "" : "s");
+}
+
+std::string label(std::string_view name) {
+  if (name.empty()) return "(no name)";
+  if (name.size() <= longest_name) return printable(name);
+  const auto character_start = [&](std::size_t at) {
+    const std::size_t earliest = at - 3;
+    while (at > earliest && (static_cast<unsigned char>(name[at]) & 0xc0U) == 0x80) --at;
+    return at;
+  };
+  return printable(name.substr(0, character_start(longest_name / 2))) + "..." +
+         printable(name.substr(character_start(name.size() - longest_name / 2 + 3)));
+}
 
 std::string printable(std::string_view name) {
   const std::string quoted = fmt::format("{:?}", name);
