@@ -18,6 +18,9 @@ using Type = kit::Option::Type;
 const kit::Option cpus_option{
     .name = "cpus", .help = "CPU workers, 0 for none (default: one a core)", .least = 0};
 
+const kit::Option frame_every_option{
+    .name = "frame-every", .help = "Steps from one frame to the next", .preset = "1"};
+
 /// An option with one value. If it is repeated, the last counts.
 CLI::Option* add_text(CLI::App& command, const std::string& names, const std::string& value,
                       const std::string& help) {
@@ -104,6 +107,13 @@ void add_app(CLI::App& run, const kit::App& app, Arguments& arguments) {
   add_text(command, "--scheduler", "POLICY", "A policy of `tessera list` (default: auto)");
   add_machine_options(command);
   add_text(command, "--trace", "FILE", "Write a trace, for `tessera report`");
+  CLI::Option* frames = add_text(command, "--frames", "FOLDER", "Write PNG frames as the app runs");
+  add_options(command, {frame_every_option});
+  CLI::Option* frame_every = command.get_option("--frame-every")->needs(frames);
+  if (!app.picture) {
+    frames->group("");
+    frame_every->group("");
+  }
   CLI::Option* check =
       add_flag(command, "--check",
                app.residual ? "Check the result's residual" : "Compare with the variant seq");
@@ -112,10 +122,13 @@ void add_app(CLI::App& run, const kit::App& app, Arguments& arguments) {
   add_json_flag(command, arguments);
 
   command.callback([&command, &app, &arguments, input, check, check_access] {
-    kit::Request request{.settings = settings_of(command, app.options),
-                         .variant = text_of(command, "--variant"),
-                         .output = text_of(command, "--output"),
-                         .runtime = machine_options_of(command)};
+    kit::Request request{
+        .settings = settings_of(command, app.options),
+        .variant = text_of(command, "--variant"),
+        .output = text_of(command, "--output"),
+        .frames = text_of(command, "--frames"),
+        .frame_every = settings_of(command, {frame_every_option}).integer("frame-every"),
+        .runtime = machine_options_of(command)};
     request.settings.inputs = input->results();
     request.settings.check = check->count() > 0;
     request.runtime.scheduler = text_of(command, "--scheduler");

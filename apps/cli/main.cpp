@@ -63,7 +63,9 @@ Status run(const Arguments& arguments) {
   request.show_progress = !arguments.json && isatty(STDERR_FILENO) != 0;
   const kit::Result result = kit::run(*arguments.app, std::move(request));
   show(result, arguments, output_is_taken ? stderr : stdout);
-  return result.difference ? complain("the check failed: " + *result.difference, failed) : done;
+  if (result.trace_error) complain(*result.trace_error + "; the result is not affected", failed);
+  if (result.difference) complain("the check failed: " + *result.difference, failed);
+  return result.trace_error || result.difference ? failed : done;
 }
 
 void show_machine(const Arguments& arguments) {

@@ -40,6 +40,8 @@ std::string as_json(const kit::Result& result) {
       {"result", figures},         {"joules", nullptr}};
   if (result.checked) object["check"] = result.difference ? "failed" : "passed";
   if (result.difference) object["difference"] = *result.difference;
+  if (result.frames != 0) object["frames"] = result.frames;
+  if (result.trace_error) object["trace_error"] = *result.trace_error;
   return dump(object);
 }
 

@@ -51,6 +51,7 @@ std::string as_text(const kit::Result& result) {
   for (const kit::Figure& figure : result.figures) {
     std::visit([&](const auto& value) { line(figure.name, value); }, figure.value);
   }
+  if (result.frames != 0) line("frames", result.frames);
   if (result.checked) line("check", result.difference ? "failed" : "passed");
   return text;
 }

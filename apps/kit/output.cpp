@@ -10,10 +10,15 @@
 #include <filesystem>
 #include <tessera/error.hpp>
 
+#include "pictures.hpp"
+
 namespace tessera::kit {
 namespace {
 
 namespace fs = std::filesystem;
+
+// A larger picture is scaled down: few viewers open one, and encoding this takes seconds already.
+constexpr Index longest_output_side = 8192;
 
 /// A pipe or a device. Opening or writing one can block for ever, and leaves no file behind.
 bool is_stream(const std::string& path) {
@@ -55,7 +60,7 @@ std::vector<Format<std::any>> formats_of(const App& app) {
   auto formats = app.formats;
   if (app.picture) {
     formats.push_back({".png", [&app](const std::any& state, const Write& write) {
-                         write(app.picture(state).png());
+                         write(draw(app, state, longest_output_side).png());
                        }});
   }
   return formats;
@@ -99,6 +104,23 @@ void save(const Format<std::any>& format, const std::any& state, const std::stri
   format.save(state, write);
   write("");
   file->commit();
+}
+
+bool make_room(const Request& request, const Error& error) {
+  constexpr off_t least_worth_keeping = 1 << 16;
+  const std::string_view cause = error.what();
+  const auto says = [&](int code) {
+    return cause.ends_with(std::generic_category().message(code));
+  };
+  if ((!says(ENOSPC) && !says(EDQUOT)) || is_stream(request.output)) return false;
+  const std::string& path = request.runtime.trace;
+  std::error_code ignored;
+  const fs::path folder = fs::weakly_canonical(fs::absolute(request.output), ignored).parent_path();
+  struct stat trace{};
+  struct stat disk{};
+  return stat(path.c_str(), &trace) == 0 && stat(folder.c_str(), &disk) == 0 &&
+         S_ISREG(trace.st_mode) && trace.st_dev == disk.st_dev &&
+         trace.st_size > least_worth_keeping && truncate(path.c_str(), trace.st_size / 2) == 0;
 }
 
 }  // namespace tessera::kit

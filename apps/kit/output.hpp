@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kit/runner.hpp>
+#include <tessera/error.hpp>
 
 #include "interrupts.hpp"
 
@@ -16,5 +17,9 @@ void check_destinations(const Request& request);
 /// Writes the output whole or not at all.
 void save(const Format<std::any>& format, const std::any& state, const std::string& output,
           Interrupts& interrupts);
+
+/// If `save` failed with `error` because the trace has filled the disk, cuts the trace to half its
+/// length, at which it still opens. Returns whether it did.
+bool make_room(const Request& request, const Error& error);
 
 }  // namespace tessera::kit

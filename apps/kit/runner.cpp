@@ -8,9 +8,11 @@
 #include <kit/runner.hpp>
 #include <stdexcept>
 #include <tessera/runtime.hpp>
+#include <tessera/trace.hpp>
 
 #include "interrupts.hpp"
 #include "output.hpp"
+#include "pictures.hpp"
 #include "progress_bar.hpp"
 
 namespace tessera::kit {
@@ -57,7 +59,7 @@ void check_runtime_options(Options options) {
 class Runner final : public Run {
  public:
   Runner(const App& app, const Request& request)
-      : app_(app), request_(request), bar_(request.show_progress) {}
+      : app_(app), request_(request), pictures_(app, request), bar_(request.show_progress) {}
 
   Result run() {
     const AnyVariant& variant = variant_named(app_, request_.variant);
@@ -67,6 +69,7 @@ class Runner final : public Run {
     if (!request_.output.empty()) format = format_for(app_, request_.output);
     check_destinations(request_);
     check_runtime_options(request_.runtime);
+    pictures_.prepare_frames();
 
     bar_.begin(settings.inputs.empty() ? "generating" : "reading");
     std::any state = settings.inputs.empty() ? app_.generate(settings) : app_.load(settings);
@@ -76,16 +79,17 @@ class Runner final : public Run {
     if (variant.plain) {
       result.seconds = time(variant, state);
       const Interrupts::Shield shield(interrupts_);
-      leave_a_trace();
+      despite_the_trace([&] { leave_a_trace(); });
     } else {
       run_tasks(variant, state, result);
     }
     if (app_.figures) result.figures = app_.figures(state, result.seconds);
     if (settings.check) result.difference = check(state, std::move(problem));
-    if (format && !result.difference) {
-      bar_.begin("writing");
-      save(*format, state, request_.output, interrupts_);
-    }
+    if (format && !result.difference) write_output(*format, state);
+    // Last, so that it takes no room that the output needs.
+    if (!trace_error_) despite_the_trace([&] { pictures_.add_to_trace(state, interrupts_); });
+    result.frames = pictures_.frames();
+    result.trace_error = trace_error_;
     return result;
   }
 
@@ -99,13 +103,59 @@ class Runner final : public Run {
     bar_.advance(done / total);
   }
 
+  void place(const std::string& store, const Region& region, Index cells_an_element) override {
+    pictures_.place(store, region, cells_an_element);
+  }
+
+  [[nodiscard]] Index steps_to_frame(Index step) const override {
+    if (filmed_ == nullptr) return Run::steps_to_frame(step);
+    return request_.frame_every - step % request_.frame_every;
+  }
+
+  void frame(Index step) override {
+    if (filmed_ == nullptr || step == 0 || step % request_.frame_every != 0) return;
+    if (runtime_ != nullptr) runtime_->wait();
+    const auto stopped = Clock::now();
+    pictures_.write_frame(*filmed_);
+    start_ += Clock::now() - stopped;
+  }
+
  private:
+  using Clock = std::chrono::steady_clock;
+
   double time(const AnyVariant& variant, std::any& state) {
     bar_.begin(app_.name);
-    const auto start = std::chrono::steady_clock::now();
+    if (!request_.frames.empty()) filmed_ = &state;
+    pictures_.write_frame(state);
+    start_ = Clock::now();
     variant.run(state, *this);
     if (runtime_ != nullptr) runtime_->wait();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    const std::chrono::duration<double> taken = Clock::now() - start_;
+    filmed_ = nullptr;
+    pictures_.write_frame(state);
+    return taken.count();
+  }
+
+  void despite_the_trace(const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const TraceError& error) {
+      trace_error_ = error.what();
+    }
+  }
+
+  void write_output(const Format<std::any>& format, const std::any& state) {
+    bar_.begin("writing");
+    for (;;) {
+      try {
+        save(format, state, request_.output, interrupts_);
+        return;
+      } catch (const Error& error) {
+        if (!make_room(request_, error)) throw;
+        trace_error_ = fmt::format("the trace '{}' was cut short to make room on the disk for '{}'",
+                                   request_.runtime.trace, request_.output);
+      }
+    }
   }
 
   void run_tasks(const AnyVariant& variant, std::any& state, Result& result) {
@@ -125,7 +175,8 @@ class Runner final : public Run {
       untraced.trace.clear();
       with_runtime(untraced, warm_up);
     }
-    with_runtime(options, [&] {
+    bool finished = false;
+    const auto compute = [&] {
       if (!traced) warm_up();
       const std::size_t earlier_tasks = runtime_->task_count();
       result.seconds = time(variant, state);
@@ -134,7 +185,14 @@ class Runner final : public Run {
       for (const Worker worker : runtime_->machine().workers) {
         result.workers.push_back(worker.name());
       }
-    });
+      finished = true;
+    };
+    try {
+      with_runtime(options, compute);
+    } catch (const TraceError& error) {
+      if (!finished) throw;
+      trace_error_ = error.what();
+    }
   }
 
   void with_runtime(const Options& options, const std::function<void()>& body) {
@@ -188,6 +246,10 @@ class Runner final : public Run {
 
   const App& app_;
   const Request& request_;
+  Pictures pictures_;
+  const std::any* filmed_ = nullptr;  // The state, while a variant runs whose frames are wanted.
+  Clock::time_point start_;           // Of the variant, moved on by the time that frames take.
+  std::optional<std::string> trace_error_;
   ProgressBar bar_;
   Runtime* runtime_ = nullptr;
   std::atomic<bool> has_trace_ = false;

@@ -124,4 +124,33 @@ Trace::Tile Trace::tile(std::uint32_t tile) const {
   return {store, number, position_of(store, number)};
 }
 
+const Trace::Picture* Trace::picture() const {
+  const std::optional<Picture>& picture = contents_->picture;
+  return picture ? &*picture : nullptr;
+}
+
+std::optional<Trace::Area> Trace::area(std::uint32_t tile) const {
+  const Picture* const whole = picture();
+  const std::uint32_t store = contents_->store_ids.find(contents_->tiles[tile].store);
+  if (whole == nullptr || store >= contents_->stores.size()) return std::nullopt;
+  const std::uint32_t index = contents_->placement_of[contents_->stores[store].name];
+  if (index >= whole->placements.size()) return std::nullopt;
+
+  const Picture::Placement& place = whole->placements[index];
+  const Tile shown = this->tile(tile);
+  const auto edges = [&](int axis, double origin, double element, double limit) {
+    const auto size = static_cast<double>(shown.store.size[axis]);
+    const auto side =
+        shown.store.tile[axis] > 0 ? static_cast<double>(shown.store.tile[axis]) : size;
+    const double first = static_cast<double>(shown.position.index[axis]) * side;
+    return std::pair(std::max(origin + first * element, 0.0),
+                     std::min(origin + std::min(first + side, size) * element, limit));
+  };
+  const int across = shown.store.what == "matrix" ? 1 : 0;
+  const auto [left, right] = edges(across, place.left, place.element_width, whole->width);
+  const auto [top, bottom] = edges(1 - across, place.top, place.element_height, whole->height);
+  if (left >= right || top >= bottom) return std::nullopt;
+  return Area{left, top, right, bottom};
+}
+
 }  // namespace tessera

@@ -77,6 +77,8 @@ struct TraceContents {
   Numbering<std::string> store_names;
   std::vector<StoreShape> store_shapes;
   Array<Trace::Transfer> transfers;
+  std::optional<Trace::Picture> picture;
+  Array<std::uint32_t> placement_of;  ///< By a store's name: its place in `picture`, or `absent`.
 
   // These two stay in the order of the file, because moving them would double the peak of memory.
   Array<Record> records;
@@ -136,6 +138,8 @@ struct Family {
 Family decode_trace(const InputFile& file, TraceContents& trace);
 /// The part of that which fills `records` and `uses`, on several threads.
 void decode_tasks(const InputFile& file, TraceContents& trace, Family& family);
+/// The part which fills `picture` and `placement_of`. It needs the stores.
+void decode_picture(Decoder in, std::uint32_t records, TraceContents& trace);
 /// Fills `record_of`, `scope_under`, `scopes` and `pauses`.
 void order_tasks(Family family, TraceContents& trace);
 /// Fills `predecessors`, `joins` and each task's `ready`.

@@ -127,6 +127,7 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
   trace.store_ids.reserve(count_records(blocks, BlockType::stores));
   trace.stores.reserve(count_records(blocks, BlockType::stores));
   family.pauses.reserve(count_records(blocks, BlockType::pauses));
+  const InputBlock* picture = nullptr;
   for (const InputBlock& block : blocks.subspan(1)) {
     if (trace.complete) Decoder::fail(block.offset, "follows the end of the trace");
     const std::uint32_t records = block.header.records;
@@ -142,6 +143,9 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
       case BlockType::transfers:
         decode_transfers(file.open(block, buffer), records, trace);
         break;
+      case BlockType::picture:
+        picture = &block;
+        break;
       case BlockType::end: {
         Decoder in = file.open(block, buffer);
         trace.end = std::max(trace.end, trace.time(static_cast<std::uint64_t>(in.integer()), in));
@@ -151,6 +155,9 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
       default:  // Tasks, or a type that a later Tessera added.
         break;
     }
+  }
+  if (picture != nullptr) {
+    decode_picture(file.open(*picture, buffer), picture->header.records, trace);
   }
   if (trace.tiles.size() > Trace::Use::tile_limit) throw Error("it has over 268 million tiles");
   std::ranges::sort(trace.transfers, {}, &Trace::Transfer::started);

@@ -50,4 +50,11 @@ std::uint64_t checksum(const BlockHeader& header) noexcept {
   return checksum(std::span(bytes).first(offsetof(BlockHeader, header_checksum)));
 }
 
+void seal(BlockHeader header, std::span<char> block) noexcept {
+  header.bytes = static_cast<std::uint32_t>(block.size() - sizeof header);
+  header.contents_checksum = checksum(block.subspan(sizeof header));
+  header.header_checksum = checksum(header);
+  std::memcpy(block.data(), &header, sizeof header);
+}
+
 }  // namespace tessera::detail::trace_format

@@ -26,6 +26,7 @@ enum class BlockType : std::uint32_t {
   tasks = 0x4b534154,      // TASK
   pauses = 0x53554150,     // PAUS
   transfers = 0x52454658,  // XFER
+  picture = 0x54434950,    // PICT
   end = 0x454e4f44,        // DONE
 };
 
@@ -94,5 +95,7 @@ inline constexpr std::uint64_t spread = 0x9e3779b97f4a7c15;
 /// Fletcher-64.
 std::uint64_t checksum(std::span<const char> bytes) noexcept;
 std::uint64_t checksum(const BlockHeader& header) noexcept;
+/// Puts a header at the start of `block`, with the size and checksum of the contents after it.
+void seal(BlockHeader header, std::span<char> block) noexcept;
 
 }  // namespace tessera::detail::trace_format

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <new>
 #include <system_error>
-#include <tessera/error.hpp>
+#include <tessera/trace.hpp>
 #include <utility>
 
 namespace tessera::detail::trace_format {
@@ -51,7 +51,8 @@ void OutputFile::fail(int error) noexcept {
 void OutputFile::check() {
   const std::scoped_lock lock(mutex_);
   if (error_ == 0) return;
-  throw Error("cannot write the trace '" + path_ + "': " + std::generic_category().message(error_));
+  throw TraceError("cannot write the trace '" + path_ +
+                   "': " + std::generic_category().message(error_));
 }
 
 void OutputFile::close() noexcept {
@@ -78,10 +79,7 @@ bool OutputBlock::grow(std::size_t bytes) noexcept {
 void OutputBlock::write() noexcept {
   if (empty()) return;
   const std::span block(bytes_.data(), size_);
-  header_.bytes = static_cast<std::uint32_t>(size_ - sizeof header_);
-  header_.contents_checksum = checksum(block.subspan(sizeof header_));
-  header_.header_checksum = checksum(header_);
-  std::memcpy(block.data(), &header_, sizeof header_);
+  seal(header_, block);
   file_->append(block);
   header_.records = header_.uses = 0;
   size_ = sizeof header_;

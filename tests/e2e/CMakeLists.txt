@@ -1,4 +1,4 @@
-tessera_add_app_test(command_test command_test.cpp interrupt_test.cpp)
+tessera_add_app_test(command_test command_test.cpp interrupt_test.cpp pictures_test.cpp)
 
 add_test(NAME Scripts.InstallOnlyWhatIsMissing COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts_test.sh)
 

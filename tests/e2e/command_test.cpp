@@ -150,5 +150,19 @@ TEST_F(Command, AnOutputThatDoesNotFitLeavesTheOldOne) {
   EXPECT_THAT(folder.names(), ElementsAre("a, b.rle", "out.mtx"));
 }
 
+TEST_F(Command, AFullDiskCostsOnlyTheTrace) {
+  ASSERT_EQ(run_tessera(life + Words{"-o", folder.path("wanted.rle")}).status, 0);
+  for (const std::string variant : {"tiled", "seq"}) {
+    const std::string output = folder.path(variant + ".rle");
+    const Outcome outcome = run_tessera(
+        life + Words{"--variant", variant, "--trace", "/dev/full", "-o", output, "--json"});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("'/dev/full': No space left"));
+    EXPECT_THAT(outcome.text("/trace_error"), HasSubstr("No space left"));
+    EXPECT_EQ(outcome.number("/result/population"), 5);
+    EXPECT_EQ(read_file(output), read_file(folder.path("wanted.rle")));
+  }
+}
+
 }  // namespace
 }  // namespace tessera::testing

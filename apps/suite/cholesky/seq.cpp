@@ -9,6 +9,7 @@ void factorise_sequentially(State& state, kit::Run& run) {
   const dense::View a = state.matrix.view();
   const Index n = state.order();
   for (Index j = 0; j < n; ++j) {
+    run.frame(j);
     for (Index k = 0; k < j; ++k) {
       const double factor = a(j, k);
       for (Index i = j; i < n; ++i) a(i, j) -= a(i, k) * factor;

@@ -49,8 +49,13 @@ class Factorisation {
         tiles_(a_.tile_rows()) {}
 
   void run(kit::Run& run) {
+    a_.set_name("A");
+    run.place("A", {0, 0, order_, order_}, 1);
     for (Index k = 0; k < tiles_ + steps_ahead; ++k) {
-      if (k < tiles_) submit_step(k);
+      if (k < tiles_) {
+        run.frame(k);
+        submit_step(k);
+      }
       if (const Index done = k - steps_ahead; done >= 0) {
         collect_column(done);
         const double left = static_cast<double>(tiles_ - done - 1) / static_cast<double>(tiles_);

@@ -57,6 +57,7 @@ kit::App app() {
       .compare = compare,
       .formats = {{".rle", [](const State& state,
                               const kit::Write& write) { io::write_rle(state.pattern, write); }}},
+      .extent = extent,
       .picture = picture,
   });
 }

@@ -33,6 +33,7 @@ bool suits_gpu(const State& state);
 
 // output.cpp
 kit::Difference compare(const State& result, const State& reference);
-visual::Image picture(const State& state);
+kit::Region extent(const State& state);
+visual::Image picture(const State& state, const kit::Window& window);
 
 }  // namespace tessera::apps::life

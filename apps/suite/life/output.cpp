@@ -6,9 +6,6 @@
 namespace tessera::apps::life {
 namespace {
 
-// A larger picture is scaled down: few viewers open one, and encoding this takes seconds already.
-constexpr Index longest_picture_side = 8192;
-
 /// The first cell, in reading order, that is alive in `cells` but not in `others`.
 std::optional<Point> first_extra(const Cells& cells, const Cells& others) {
   std::optional<Point> first;
@@ -34,15 +31,21 @@ kit::Difference compare(const State& result, const State& reference) {
                      alive ? "alive" : "dead", alive ? "dead" : "alive");
 }
 
-visual::Image picture(const State& state) {
-  const Rect extent = state.pattern.extent();
-  const Index width = std::max<Index>(extent.width(), 1);
-  const Index height = std::max<Index>(extent.height(), 1);
-  const Index scale = ceil_divide(std::max(width, height), longest_picture_side);
-  visual::Image image(ceil_divide(width, scale), ceil_divide(height, scale),
-                      visual::Image::Channels::grey);
+kit::Region extent(const State& state) {
+  const Rect all = state.pattern.extent();
+  return {all.left, all.top, all.width(), all.height()};
+}
+
+visual::Image picture(const State& state, const kit::Window& window) {
+  // In a pixel of many cells, one is enough to be seen, and each further one makes it brighter.
+  const Index scale = window.scale;
+  const Index gain = std::max<Index>(512 / scale / scale, 1);
+  constexpr Index dimmest = 96;
+  visual::Image image = window.blank(visual::Image::Channels::grey);
   state.pattern.cells.for_each([&](Point cell) {
-    image.row((cell.y - extent.top) / scale)[(cell.x - extent.left) / scale] = 255;
+    std::uint8_t& pixel =
+        image.row((cell.y - window.region.top) / scale)[(cell.x - window.region.left) / scale];
+    pixel = static_cast<std::uint8_t>(std::min<Index>(std::max<Index>(pixel, dimmest) + gain, 255));
   });
   return image;
 }

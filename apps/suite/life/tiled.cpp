@@ -54,17 +54,21 @@ Tiles::Plan make_plan(const State& state, const Machine& machine) {
 
 class Evolution {
  public:
-  Evolution(Runtime& runtime, State& state)
-      : runtime_(runtime),
-        tiles_(runtime, state.pattern, make_plan(state, runtime.machine())),
+  Evolution(kit::Run& run, State& state, const Tiles::Plan& plan)
+      : runtime_(run.runtime()),
+        tiles_(runtime_, state.pattern, plan,
+               [&run](const std::string& name, const Rect& area) {
+                 run.place(name, {area.left, area.top, area.width(), area.height()}, word_bits);
+               }),
         changes_(tiles_.scatter(std::move(state.pattern.cells))) {}
 
-  Cells advance(Index steps, kit::Run& run) {
+  /// Takes `steps` more of `total` generations, after `done`.
+  Cells advance(Index steps, Index done, Index total, kit::Run& run) {
     // The odd generations come first. Had they come last, they would wake every oscillator.
     const int depth = tiles_.depth();
     if (steps % depth != 0) submit_pass(static_cast<int>(steps % depth));
     for (Index left = steps / depth; left > 0; --left) {
-      run.progress(static_cast<double>(steps - left * depth), static_cast<double>(steps));
+      run.progress(static_cast<double>(done + steps - left * depth), static_cast<double>(total));
       if (in_flight_.size() == passes_in_flight) collect_oldest_pass();
       if (changes_.empty()) break;
       submit_pass(depth);
@@ -163,7 +167,15 @@ void warm_up(const State& state, Runtime& runtime) {
 }
 
 void run_tiled(State& state, kit::Run& run) {
-  state.pattern.cells = Evolution(run.runtime(), state).advance(state.steps, run);
+  const Tiles::Plan plan = make_plan(state, run.runtime().machine());
+  Index done = 0;
+  do {  // Once, unless frames need the cells on the way.
+    run.frame(done);
+    run.progress(static_cast<double>(done), static_cast<double>(std::max<Index>(state.steps, 1)));
+    const Index steps = std::min(state.steps - done, run.steps_to_frame(done));
+    state.pattern.cells = Evolution(run, state, plan).advance(steps, done, state.steps, run);
+    done += steps;
+  } while (done < state.steps);
   run.runtime().wait();
 }
 

@@ -15,6 +15,8 @@ constexpr double most_blocks_a_live_one = 8;
 // A GPU's tile is read back in bands, so that many cores share the work.
 constexpr Index rows_a_gather = 8 * word_bits;
 
+constexpr std::array buffer_names{"even", "odd"};
+
 using Sources = Range<GridView<const Word>>;
 
 std::size_t window_words(Index3 tile, int generations) {
@@ -98,8 +100,9 @@ const GpuKernels& gpu_kernels() {
   return *kernels;
 }
 
-Tiles::Tiles(Runtime& runtime, const io::LifePattern& pattern, const Plan& plan)
+Tiles::Tiles(Runtime& runtime, const io::LifePattern& pattern, const Plan& plan, Placed placed)
     : runtime_(runtime),
+      placed_(std::move(placed)),
       rule_(pattern.universe.rule),
       x_{pattern.universe.board.width, pattern.universe.board.torus, plan.tile.x},
       y_{pattern.universe.board.height, pattern.universe.board.torus, plan.tile.y},
@@ -120,8 +123,14 @@ Tiles::Tiles(Runtime& runtime, const io::LifePattern& pattern, const Plan& plan)
          .tile = {std::min(x_.tile / word_bits, size.x), std::min(y_.tile, size.y)},
          .boundary = x_.wraps ? Boundary::periodic : Boundary::fixed});
   }
-  grids_[0].set_name("even");
-  grids_[1].set_name("odd");
+  for (std::size_t i = 0; i < grids_.size(); ++i) {
+    label(grids_[i], buffer_names[i], {0, 0, x_.cells, y_.cells});
+  }
+}
+
+void Tiles::label(const Grid<Word>& grid, const std::string& name, const Rect& area) const {
+  grid.set_name(name);
+  if (placed_) placed_(name, area);
 }
 
 template <class Kernel, class... Arguments>
@@ -162,6 +171,8 @@ Tile& Tiles::find_or_make(Point index) {
   for (std::size_t i = 0; i < grids_.size(); ++i) {
     tile.grids[i] = grids_[i] ? grids_[i] : runtime_.grid<Word>({.size = size, .tile = size});
     tile.buffers[i] = grids_[i] ? grids_[i].tile(index.x, index.y) : tile.grids[i].tile(0, 0);
+    if (grids_[i]) continue;
+    label(tile.grids[i], fmt::format("{} {},{}", buffer_names[i], index.x, index.y), tile.area);
   }
   return tile;
 }

@@ -64,7 +64,10 @@ class Tiles {
     bool gpu_only = false;
   };
 
-  Tiles(Runtime& runtime, const io::LifePattern& pattern, const Plan& plan);
+  /// Hears the name of each grid that is made, and which cells it holds.
+  using Placed = std::function<void(const std::string& name, const Rect& area)>;
+
+  Tiles(Runtime& runtime, const io::LifePattern& pattern, const Plan& plan, Placed placed = {});
 
   /// The most generations that one pass may take.
   [[nodiscard]] int depth() const { return depth_; }
@@ -93,6 +96,7 @@ class Tiles {
     }
   };
 
+  void label(const Grid<Word>& grid, const std::string& name, const Rect& area) const;
   Tile& find_or_make(Point index);
   void submit_stitched(const Tile& tile, Index pass, const Step& step, const Value<Report>& report);
   template <class Kernel, class... Arguments>
@@ -101,6 +105,7 @@ class Tiles {
   void on_host(std::string_view name, Function function, const Accesses&... accesses);
 
   Runtime& runtime_;
+  Placed placed_;
   LifeRule rule_;
   Axis x_;
   Axis y_;

@@ -9,14 +9,22 @@
 #include <string>
 #include <string_view>
 #include <tessera/access.hpp>
+#include <tessera/error.hpp>
 #include <tessera/geometry.hpp>
 #include <tessera/machine.hpp>
+#include <vector>
 
 namespace tessera {
 
 namespace detail {
 struct TraceContents;
 }
+
+/// A trace could not be written, or not to its end. The computation is not affected.
+class TraceError : public Error {
+ public:
+  using Error::Error;
+};
 
 /// A cheap copy that never changes, so any thread may read it. Views are valid while a copy lives.
 class Trace {
@@ -105,6 +113,36 @@ class Trace {
     Time ended;
   };
 
+  /// What the program's data looked like, and where its tiles lie in that.
+  struct Picture {
+    static constexpr int longest_side = 8192;
+
+    /// Puts every store of one name into the picture. A matrix's rows go down it; for other data,
+    /// x goes right and y down. All four figures are in pixels.
+    struct Placement {
+      std::string store{};
+      double left = 0;  ///< Of its first element.
+      double top = 0;
+      double element_width = 1;
+      double element_height = 1;
+    };
+
+    int width = 0;
+    int height = 0;
+    int channels = 1;                    ///< 1 (grey), 3 (RGB) or 4 (RGBA), of a byte each.
+    std::vector<std::uint8_t> pixels{};  ///< Rows from the top down.
+    std::vector<Placement> placements{};
+  };
+
+  /// A part of the picture, in pixels. It is never empty.
+  struct Area {
+    double left;
+    double top;
+    double right;
+    double bottom;
+    friend bool operator==(const Area&, const Area&) = default;
+  };
+
   /// Throws an `Error` that names the path and the cause if the file is not a readable trace.
   explicit Trace(const std::string& path);
 
@@ -147,8 +185,17 @@ class Trace {
   [[nodiscard]] std::uint32_t tile_count() const;
   [[nodiscard]] Tile tile(std::uint32_t tile) const;
 
+  /// Null if the trace has none.
+  [[nodiscard]] const Picture* picture() const;
+  /// Where a tile lies in the picture, if it does. Tiles of different stores may share an area, as
+  /// the two buffers of a stencil do.
+  [[nodiscard]] std::optional<Area> area(std::uint32_t tile) const;
+
  private:
   std::shared_ptr<const detail::TraceContents> contents_;
 };
+
+/// Stores a picture in a trace whose runtime has ended. If it throws, the trace is as it was.
+void add_picture(const std::string& path, const Trace::Picture& picture);
 
 }  // namespace tessera

@@ -4,6 +4,7 @@
 #include <kit/runner.hpp>
 #include <tessera/runtime.hpp>
 #include <tessera/trace.hpp>
+#include <thread>
 
 #include "support/test_data.hpp"
 
@@ -60,6 +61,43 @@ TEST_F(Kit, AFailureWhileSavingKeepsTheOldOutput) {
   EXPECT_THROW(kit::run(app, request), Error);
   EXPECT_EQ(read_file(request.output), "old");
   EXPECT_THAT(folder.names(), ElementsAre("steps.txt"));
+}
+
+TEST_F(Kit, ATraceThatFillsTheDiskMakesRoomForTheOutput) {
+  request.runtime.trace = folder.path("trace");
+  request.settings.set("size", "30000");
+  request.settings.set("tile", "2");
+  std::uintmax_t full = 0;
+  app.formats[0].save = [&](const std::any&, const kit::Write& write) {
+    const std::uintmax_t size = std::filesystem::file_size(request.runtime.trace);
+    full = std::max(full, size);
+    if (size == full) throw Error("cannot write: No space left on device");
+    write("all");
+  };
+  EXPECT_THAT(kit::run(app, request).trace_error.value_or(""), HasSubstr("to make room"));
+  EXPECT_EQ(read_file(request.output), "all");
+  EXPECT_FALSE(Trace(request.runtime.trace).complete());
+}
+
+TEST_F(Kit, TheClockStandsWhileAFrameIsDrawn) {
+  using Clock = std::chrono::steady_clock;
+  request.frames = folder.path("frames");
+  EXPECT_THROW(kit::run(app, request), OptionError);
+  Clock::duration drawing{};
+  app.extent = [](const std::any&) { return kit::Region{}; };
+  app.picture = [&](const std::any&, const kit::Window& window) {
+    const auto start = Clock::now();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    drawing += Clock::now() - start;
+    return window.blank(visual::Image::Channels::rgb);
+  };
+  app.variants[0].run = [](std::any&, kit::Run& run) {
+    for (Index step = 0; step < 5; ++step) run.frame(step);
+  };
+  const auto start = Clock::now();
+  const kit::Result result = kit::run(app, request);
+  EXPECT_LE(result.seconds, std::chrono::duration<double>(Clock::now() - start - drawing).count());
+  EXPECT_EQ(result.frames, 6U);
 }
 
 TEST_F(Kit, ATasksErrorArrivesAndLeavesATrace) {

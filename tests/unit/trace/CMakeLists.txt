@@ -1,4 +1,5 @@
-tessera_add_app_test(trace_test file_test.cpp graph_test.cpp analysis_test.cpp runtime_test.cpp
+tessera_add_app_test(trace_test picture_test.cpp
+  file_test.cpp graph_test.cpp analysis_test.cpp runtime_test.cpp
   LIBRARIES tessera_analysis)
 if(TARGET trace_test)
   # Traces with known answers are made with the runtime's own writer.

@@ -31,6 +31,16 @@ using Difference = std::optional<std::string>;
 /// Appends to the output file. Call it with pieces of up to a few megabytes: Ctrl-C stops there.
 using Write = std::function<void(std::string_view bytes)>;
 
+/// The cells that a picture is to show. It may reach beyond the app's extent.
+struct Window {
+  Region region{};
+  Index scale = 1;  ///< A pixel is a square of this many cells a side.
+
+  [[nodiscard]] visual::Image blank(visual::Image::Channels channels) const {
+    return {(region.width - 1) / scale + 1, (region.height - 1) / scale + 1, channels};
+  }
+};
+
 /// One way to compute the result.
 template <class State>
 struct Variant {
@@ -82,8 +92,10 @@ struct AppOf {
 
   /// Chosen by the extension of `--output`. The first serves names that have none, as pipes do.
   std::vector<Format<State>> formats{};
-  /// Optional. Adds the format ".png".
-  std::function<visual::Image(const State&)> picture{};
+  /// Optional, both or neither: the cells that there are to see, and their picture. They give the
+  /// format ".png", frames, and the picture in a trace. A window holds the whole extent.
+  std::function<Region(const State&)> extent{};
+  std::function<visual::Image(const State&, const Window&)> picture{};
 };
 
 /// An app with the type of its state hidden, so that apps fit in one list.
@@ -134,6 +146,7 @@ App make_app(const AppOf<State>& typed) {
           .figures = hide(typed.figures),
           .compare = hide(typed.compare),
           .residual = hide(typed.residual),
+          .extent = hide(typed.extent),
           .picture = hide(typed.picture)};
   for (const Variant<State>& variant : typed.variants) {
     app.variants.push_back({variant.name, variant.summary, hide(variant.run), variant.plain,

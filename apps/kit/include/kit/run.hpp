@@ -1,7 +1,10 @@
 // What a variant gets while it runs.
 #pragma once
 
+#include <limits>
+#include <string>
 #include <string_view>
+#include <tessera/geometry.hpp>
 #include <tessera/system.hpp>
 
 namespace tessera {
@@ -9,6 +12,14 @@ class Runtime;
 }
 
 namespace tessera::kit {
+
+/// A rectangle of an app's cells, with x to the right and y down.
+struct Region {
+  Index left = 0;
+  Index top = 0;
+  Index width = 0;
+  Index height = 0;
+};
 
 class Run {
  public:
@@ -23,6 +34,21 @@ class Run {
   /// Moves the progress bar, and throws `Cancelled` after Ctrl-C. It costs a few nanoseconds and
   /// any thread may call it. Submission runs far ahead of the work, so tasks are the best callers.
   virtual void progress(double done, double total) = 0;
+
+  // The rest is for an app with a picture, and for the thread that called the variant.
+
+  /// Says which cells the data named `store` (by `set_name`) holds, so that a trace can lay its
+  /// tiles over the picture. An element is `cells_an_element` cells wide and one high.
+  virtual void place(const std::string& /*store*/, const Region& /*region*/,
+                     Index /*cells_an_element*/) {}
+
+  /// How many steps may follow `step` before the next frame. Very many if no frames are wanted.
+  [[nodiscard]] virtual Index steps_to_frame(Index /*step*/) const {
+    return std::numeric_limits<Index>::max();
+  }
+  /// Call it before a step, with the number of those before. If a frame is due, it waits for the
+  /// tasks, stops the clock and draws the state. The kit draws the problem and the result itself.
+  virtual void frame(Index /*step*/) {}
 };
 
 /// A function of the module `name`, which is opened now if it is not yet. Declare the function

@@ -13,6 +13,8 @@ struct Request {
   Settings settings;
   std::string variant{};  ///< Empty for the app's default.
   std::string output{};
+  std::string frames{};   ///< The folder to write PNG frames in, if any.
+  Index frame_every = 1;  ///< Steps.
   Options runtime{};
   bool show_progress = false;
 };
@@ -27,6 +29,8 @@ struct Result {
   Figures figures{};
   bool checked = false;
   Difference difference{};  ///< If there is one, the output was not written.
+  std::size_t frames = 0;
+  std::optional<std::string> trace_error{};  ///< Why the trace is not whole. All else went on.
 };
 
 /// Refuses what it can before computing: wrong usage with `OptionError`, the rest with `Error`.

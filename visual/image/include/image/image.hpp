@@ -21,6 +21,8 @@ class Image {
 
   [[nodiscard]] int width() const { return width_; }
   [[nodiscard]] int height() const { return height_; }
+  [[nodiscard]] int channels() const { return channels_; }
+  [[nodiscard]] const std::vector<std::uint8_t>& bytes() const { return bytes_; }
   [[nodiscard]] std::span<std::uint8_t> row(std::int64_t y) {
     return std::span(bytes_).subspan(static_cast<std::size_t>(y) * row_bytes(), row_bytes());
   }

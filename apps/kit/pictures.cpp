@@ -1,0 +1,88 @@
+#include "pictures.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <tessera/trace.hpp>
+
+namespace tessera::kit {
+namespace {
+
+namespace fs = std::filesystem;
+
+// About a screen's height. A trace holds its picture unpacked, so this is up to 1 MiB of grey.
+constexpr Index longest_side_in_a_trace = 1024;
+// A screen's width. The time to encode a frame grows with its area.
+constexpr Index longest_frame_side = 2048;
+
+Window window_on(Region region, Index longest_side) {
+  region.width = std::max<Index>(region.width, 1);
+  region.height = std::max<Index>(region.height, 1);
+  return {region, (std::max(region.width, region.height) - 1) / longest_side + 1};
+}
+
+Region around(const Region& a, const Region& b) {
+  if (a.width == 0 || a.height == 0) return b;
+  const Index left = std::min(a.left, b.left);
+  const Index top = std::min(a.top, b.top);
+  return {left, top, std::max(a.left + a.width, b.left + b.width) - left,
+          std::max(a.top + a.height, b.top + b.height) - top};
+}
+
+}  // namespace
+
+visual::Image draw(const App& app, const std::any& state, Index longest_side) {
+  return app.picture(state, window_on(app.extent(state), longest_side));
+}
+
+std::string Pictures::next_frame_path() const {
+  return fs::path(request_.frames) / fmt::format("frame-{:06}.png", frames_);
+}
+
+void Pictures::prepare_frames() const {
+  if (request_.frames.empty()) return;
+  if (!app_.picture) throw OptionError(fmt::format("{} has no picture for --frames", app_.name));
+  std::error_code error;
+  fs::create_directories(request_.frames, error);
+  if (error) {
+    throw Error(fmt::format("cannot make the folder {}: {}", request_.frames, error.message()));
+  }
+  const AtomicFile trial(next_frame_path());
+}
+
+void Pictures::write_frame(const std::any& state) {
+  if (request_.frames.empty()) return;
+  const std::string png = draw(app_, state, longest_frame_side).png();
+  AtomicFile file(next_frame_path());
+  file.write(png);
+  file.commit();
+  ++frames_;
+}
+
+void Pictures::place(const std::string& store, const Region& region, Index cells_an_element) {
+  if (!request_.runtime.trace.empty()) places_[store] = {region, cells_an_element};
+}
+
+void Pictures::add_to_trace(const std::any& state, Interrupts& interrupts) const {
+  std::error_code missing;
+  if (!app_.picture || !fs::is_regular_file(request_.runtime.trace, missing)) return;
+  Region region = app_.extent(state);
+  for (const auto& [store, place] : places_) region = around(region, place.region);
+  const Window window = window_on(region, longest_side_in_a_trace);
+  const visual::Image image = app_.picture(state, window);
+
+  Trace::Picture picture{image.width(), image.height(), image.channels(), image.bytes()};
+  const auto pixels = [&](Index cells) {
+    return static_cast<double>(cells) / static_cast<double>(window.scale);
+  };
+  for (const auto& [store, place] : places_) {
+    picture.placements.push_back({store, pixels(place.region.left - region.left),
+                                  pixels(place.region.top - region.top),
+                                  pixels(place.cells_an_element), pixels(1)});
+  }
+  const Interrupts::Shield shield(interrupts);
+  add_picture(request_.runtime.trace, picture);
+}
+
+}  // namespace tessera::kit
