@@ -83,11 +83,16 @@ Survey survey_tasks(const Trace& trace, Report& report) {
     const auto time = static_cast<double>(trace.own_time(id));
     ++report.workers[worker].tasks;
     survey.work[worker] += time;
+    if (time < short_task) {
+      ++survey.short_tasks;
+      survey.short_work += time;
+    }
     survey.kinds[task.name] |= kind.bit();
     kinds[static_cast<std::size_t>(kind.index)].by_name[task.name].add(time);
   }
   if (report.tasks != 0) {
     for (const Trace::Transfer& transfer : trace.transfers()) last = std::max(last, transfer.ended);
+    survey.start = first;
     survey.makespan = last - first;
   }
   report.makespan = seconds(survey.makespan);
@@ -130,10 +135,13 @@ Report analyse(const Trace& trace) {
   Report report{
       .scheduler = trace.scheduler(), .complete = trace.complete(), .tasks = trace.task_count()};
   auto path = std::async(std::launch::async, [&] { find_critical_path(trace, report); });
-  divide_worker_times(trace, survey_tasks(trace, report), report);
+  const Survey survey = survey_tasks(trace, report);
+  const double tail =
+      divide_lost_time(trace, survey, divide_worker_times(trace, survey, report), report);
   report.links = sum_transfers(trace);
   path.get();
   report.lower_bound = std::max(report.critical_path, report.work_bound);
+  report.advice = advise(report, survey, tail);
   return report;
 }
 

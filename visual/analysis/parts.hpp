@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "analysis.hpp"
+#include "time_set.hpp"
 
 namespace tessera::analysis {
 
@@ -15,16 +17,46 @@ double seconds(Nanoseconds time) {
   return static_cast<double>(time) / 1e9;
 }
 
+/// A shorter task gains little or nothing from moving to another core. The runtime's own limit is
+/// lower, but a trace's times include the cost of tracing and of cache misses.
+inline constexpr Trace::Time short_task = 1000;
+
+/// Calls `visit(from, to)` for each time in which a task had its worker.
+template <class Visit>
+void each_stretch(const Trace::Task& task, std::span<const Trace::Pause> pauses, Visit visit) {
+  Trace::Time from = task.started;
+  for (const Trace::Pause& pause : pauses) {
+    visit(from, pause.from);
+    from = pause.to;
+  }
+  visit(from, task.ended);
+}
+
 /// What the first pass over the tasks finds for the other parts. Times are in nanoseconds.
 struct Survey {
+  Trace::Time start = 0;
   Trace::Time makespan = 0;
+  std::size_t short_tasks = 0;
+  double short_work = 0;
   std::vector<double> work;          ///< By worker.
   std::vector<std::uint32_t> kinds;  ///< By name: `Kind::bit` of each kind that ran such a task.
+};
+
+/// Both are settled.
+struct WorkerSets {
+  TimeSet running;
+  TimeSet fetching;  ///< Data was on the way for a ready task that it went on to run.
 };
 
 /// Fills `critical_path`, `path` and `path_shares`.
 void find_critical_path(const Trace& trace, Report& report);
 /// Fills `workers` but for their counts of tasks, and `work_bound`.
-void divide_worker_times(const Trace& trace, const Survey& survey, Report& report);
+std::vector<WorkerSets> divide_worker_times(const Trace& trace, const Survey& survey,
+                                            Report& report);
+/// Fills `lost`. Returns the seconds of its imbalance that came after the last task had started.
+double divide_lost_time(const Trace& trace, const Survey& survey, std::vector<WorkerSets> workers,
+                        Report& report);
+/// `report` has everything else, and `tail` is from `divide_lost_time`.
+Advice advise(const Report& report, const Survey& survey, double tail);
 
 }  // namespace tessera::analysis

@@ -1,4 +1,4 @@
-// Curves and histograms of a run. Each function makes one pass over the tasks that it covers.
+// Curves and histograms of a run. Each function makes one pass over the tasks.
 #pragma once
 
 #include <cstddef>

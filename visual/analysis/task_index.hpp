@@ -1,6 +1,7 @@
 // Finds the tasks around a time or a task, without a pass over the whole trace.
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -27,10 +28,16 @@ class TaskIndex {
   [[nodiscard]] std::vector<Node> predecessors(Node task, std::size_t most = SIZE_MAX) const;
   [[nodiscard]] std::vector<Node> successors(Node task, std::size_t most = SIZE_MAX) const;
 
-  /// Visits, in order, each task that was ready by `to` and had not ended before `from`, until
-  /// `visit` returns false.
-  void each_between(Time from, Time to,
-                    const std::function<bool(Node, const Trace::Task&)>& visit) const;
+  /// Returns whether to go on. Tasks are visited in order.
+  using Visit = std::function<bool(Node, const Trace::Task&)>;
+  /// Each task that had started by `to` and had not ended before `from`.
+  void each_between(Time from, Time to, const Visit& visit) const;
+  /// Each task that was ready at this time, and started later.
+  void each_ready(Time time, const Visit& visit) const;
+
+  /// Of the transfers that brought a task its data, started before `to` and ended after `from`, the
+  /// one that ended last. It may be null.
+  [[nodiscard]] const Trace::Transfer* last_transfer(Node task, Time from, Time to) const;
 
   /// A time for which a task had its worker without a pause.
   struct Stretch {
@@ -47,21 +54,36 @@ class TaskIndex {
   [[nodiscard]] bool could_run(int worker, std::uint32_t name) const;
 
  private:
+  using Lanes = std::bitset<256>;  // A bit for each stream of each worker. They may be shared.
+
   struct Block {
     Time first_ready = INT64_MAX;
     Time first_start = INT64_MAX;
+    Time last_start = INT64_MIN;
     Time last_end = INT64_MIN;
-    std::uint64_t workers = 0;  // A bit for each, modulo 64.
+    Lanes lanes;
   };
 
-  void add_followers(Node node, std::size_t most, std::vector<Node>& followers) const;
+  /// Some nodes of one block, from `first` to `last` within it, have successors in `block`.
+  struct Edges {
+    std::uint32_t block;
+    std::uint8_t first;
+    std::uint8_t last;
+  };
+
+  void add_edges(Node node);
+  [[nodiscard]] std::vector<Node> followers(Node node, std::size_t most) const;
+  [[nodiscard]] Lanes lanes(int worker, int stream) const;
+  /// Returns false if `visit` did.
+  bool each_in_block(std::size_t block, const Visit& visit) const;
 
   Trace trace_;
   Time start_ = 0;
   Time end_ = 0;
   std::vector<Block> blocks_;
-  // By block of nodes: the blocks in which they have successors, in order.
-  std::vector<std::vector<std::uint32_t>> followed_by_;
+  std::vector<std::vector<Edges>> edges_;  // By block of nodes.
+  std::vector<std::size_t> first_lane_;    // By worker.
+  Time longest_transfer_ = 0;
   std::vector<std::uint32_t> kinds_;  // By name: `Kind::bit` of each kind that ran it.
 };
 

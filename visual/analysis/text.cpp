@@ -78,6 +78,32 @@ std::string bounds(const Report& report) {
                "tnnt");
 }
 
+std::string lost(const Report& report) {
+  const LostTime& lost = report.lost;
+  const auto row = [&](std::string name, double time, std::string meaning) {
+    return Row{std::move(name), duration(time), percent(time, report.makespan), std::move(meaning)};
+  };
+  std::vector<Row> rows{
+      row("Lost time", lost.total, "in which " + mean_worker(lost) + " ran no task")};
+  for (const Cause cause : causes) {
+    rows.push_back(row(std::string("  ") + title(cause), lost[cause], meaning(cause)));
+  }
+  return table(rows, "tnnt");
+}
+
+/// Broken at spaces, so that it fits beside the tables.
+std::string advice(const Report& report) {
+  constexpr std::size_t width = 92;
+  std::string text = "Advice: " + report.advice.text;
+  for (std::size_t line = 0; text.size() - line > width;) {
+    const std::size_t space = text.rfind(' ', line + width);
+    if (space == std::string::npos || space < line) break;
+    text[space] = '\n';
+    line = space + 1;
+  }
+  return '\n' + text + '\n';
+}
+
 std::string workers(const Report& report) {
   std::vector<Row> rows{
       {"Worker", "Tasks", "Running", "Waiting for data", "Idle, tasks ready", "Idle, none ready"}};
@@ -154,6 +180,10 @@ std::string label(std::string_view name) {
          printable(name.substr(character_start(name.size() - longest_name / 2 + 3)));
 }
 
+std::string mean_worker(const LostTime& lost) {
+  return fmt::format("the {}{} worker", lost.workers == 1 ? "" : "average ", label(lost.kind));
+}
+
 std::string printable(std::string_view name) {
   const std::string quoted = fmt::format("{:?}", name);
   std::string text;
@@ -167,7 +197,7 @@ std::string printable(std::string_view name) {
 
 std::string to_text(const Report& report) {
   std::string text = summary(report);
-  if (report.tasks != 0) text += bounds(report) + workers(report);
+  if (report.tasks != 0) text += advice(report) + bounds(report) + lost(report) + workers(report);
   if (!report.kernels.empty()) text += kernels(report);
   if (!report.path_shares.empty()) text += path(report);
   if (!report.links.empty()) text += links(report);

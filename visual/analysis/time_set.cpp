@@ -4,16 +4,28 @@
 
 namespace tessera::analysis {
 
-void TimeSet::add(const TimeSet& other) {
-  intervals_.insert(intervals_.end(), other.intervals_.begin(), other.intervals_.end());
+TimeSet united(const TimeSet& a, const TimeSet& b) {
+  TimeSet both;
+  auto next = b.intervals_.begin();
+  for (const TimeSet::Interval interval : a.intervals_) {
+    for (; next != b.intervals_.end() && next->from < interval.from; ++next) {
+      both.add(next->from, next->to);
+    }
+    both.add(interval.from, interval.to);
+  }
+  for (; next != b.intervals_.end(); ++next) both.add(next->from, next->to);
+  both.settle();
+  return both;
 }
 
 void TimeSet::settle() {
   // A radix sort, which keeps the analysis linear.
-  boost::sort::spreadsort::integer_sort(
-      intervals_.begin(), intervals_.end(),
-      [](const Interval& interval, unsigned shift) { return interval.from >> shift; },
-      [](const Interval& a, const Interval& b) { return a.from < b.from; });
+  if (!std::ranges::is_sorted(intervals_, {}, &Interval::from)) {
+    boost::sort::spreadsort::integer_sort(
+        intervals_.begin(), intervals_.end(),
+        [](const Interval& interval, unsigned shift) { return interval.from >> shift; },
+        [](const Interval& a, const Interval& b) { return a.from < b.from; });
+  }
   std::size_t kept = 0;
   for (const Interval interval : intervals_) {
     if (kept != 0 && interval.from <= intervals_[kept - 1].to) {
@@ -23,8 +35,13 @@ void TimeSet::settle() {
     }
   }
   intervals_.resize(kept);
-  length_before_.resize(kept + 1);
-  for (std::size_t i = 0; i < kept; ++i) {
+  length_ = 0;
+  for (const Interval interval : intervals_) length_ += interval.to - interval.from;
+}
+
+void TimeSet::prepare_overlaps() {
+  length_before_.resize(intervals_.size() + 1);
+  for (std::size_t i = 0; i < intervals_.size(); ++i) {
     length_before_[i + 1] = length_before_[i] + intervals_[i].to - intervals_[i].from;
   }
 }

@@ -11,6 +11,11 @@ class TimeSet {
  public:
   using Time = Trace::Time;
 
+  struct Interval {
+    Time from;
+    Time to;
+  };
+
   /// Intervals may come in any order, and overlap.
   void add(Time from, Time to) {
     if (from >= to) return;
@@ -21,23 +26,24 @@ class TimeSet {
       intervals_.push_back({from, to});
     }
   }
-  void add(const TimeSet& other);
 
   /// Sorts and merges the intervals. The members below need that to have been done.
   void settle();
+  void prepare_overlaps();
 
-  [[nodiscard]] Time length() const { return length_before_.back(); }
-  /// The length of what this set shares with another. Quick if this is the larger.
+  [[nodiscard]] Time length() const { return length_; }
+  /// The length of what this set shares with another. Quick if this is the larger. It needs
+  /// `prepare_overlaps` after `settle`.
   [[nodiscard]] Time overlap(const TimeSet& other) const;
+  [[nodiscard]] const std::vector<Interval>& intervals() const { return intervals_; }
+
+  /// Of two settled sets. It is settled too.
+  friend TimeSet united(const TimeSet& a, const TimeSet& b);
 
  private:
-  struct Interval {
-    Time from;
-    Time to;
-  };
-
   std::vector<Interval> intervals_;
-  std::vector<Time> length_before_{0};  // Each interval, and the end.
+  Time length_ = 0;
+  std::vector<Time> length_before_;  // Each interval, and the end.
 };
 
 }  // namespace tessera::analysis

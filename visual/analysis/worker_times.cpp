@@ -43,39 +43,27 @@ class Arrivals {
   std::vector<Trace::Transfer> transfers_;
 };
 
-struct OfWorker {
-  TimeSet running;
-  TimeSet fetching;
-};
-
 struct OfKind {
   TimeSet ready;
   double work = 0;
   double streams = 0;
 };
 
-void add_running(const Trace::Task& task, std::span<const Trace::Pause> pauses, TimeSet& running) {
-  Time from = task.started;
-  for (const Trace::Pause& pause : pauses) {
-    running.add(from, pause.from);
-    from = pause.to;
-  }
-  running.add(from, task.ended);
-}
-
 }  // namespace
 
-void divide_worker_times(const Trace& trace, const Survey& survey, Report& report) {
+std::vector<WorkerSets> divide_worker_times(const Trace& trace, const Survey& survey,
+                                            Report& report) {
   const std::vector<Worker>& machine = trace.machine().workers;
   const Arrivals arrivals(trace);
-  std::vector<OfWorker> workers(machine.size());
+  std::vector<WorkerSets> workers(machine.size());
   std::array<OfKind, Kind::index_limit> kinds;
 
   for (Trace::Node id = 0; id < report.tasks; ++id) {
     const Trace::Task task = trace.task(id);
     if (task.outcome == Trace::Outcome::cancelled) continue;
     const auto worker = static_cast<std::size_t>(task.worker);
-    add_running(task, trace.pauses(id), workers[worker].running);
+    each_stretch(task, trace.pauses(id),
+                 [&](Time from, Time to) { workers[worker].running.add(from, to); });
     for (std::uint32_t bits = survey.kinds[task.name]; bits != 0; bits &= bits - 1) {
       kinds[static_cast<std::size_t>(std::countr_zero(bits))].ready.add(task.ready, task.started);
     }
@@ -84,17 +72,19 @@ void divide_worker_times(const Trace& trace, const Survey& survey, Report& repor
       arrivals.add_waits(task, use.tile(), machine[worker].memory(), workers[worker].fetching);
     }
   }
-  for (OfKind& kind : kinds) kind.ready.settle();
+  for (OfKind& kind : kinds) {
+    kind.ready.settle();
+    kind.ready.prepare_overlaps();
+  }
 
   for (std::size_t i = 0; i < workers.size(); ++i) {
     OfKind& kind = kinds[static_cast<std::size_t>(machine[i].kind().index)];
-    TimeSet engaged = std::move(workers[i].running);
-    engaged.settle();
-    const Time running = engaged.length();
-    if (!arrivals.empty()) {
-      engaged.add(workers[i].fetching);
-      engaged.settle();
-    }
+    workers[i].running.settle();
+    workers[i].fetching.settle();
+    const Time running = workers[i].running.length();
+    TimeSet both;
+    if (workers[i].fetching.length() != 0) both = united(workers[i].running, workers[i].fetching);
+    const TimeSet& engaged = both.length() != 0 ? both : workers[i].running;
     const Time with_ready = kind.ready.length() - kind.ready.overlap(engaged);
 
     WorkerTime& time = report.workers[i];
@@ -112,6 +102,7 @@ void divide_worker_times(const Trace& trace, const Survey& survey, Report& repor
     if (kind.streams == 0) continue;
     report.work_bound = std::max(report.work_bound, seconds(kind.work / kind.streams));
   }
+  return workers;
 }
 
 }  // namespace tessera::analysis

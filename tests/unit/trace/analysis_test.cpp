@@ -58,10 +58,21 @@ TEST(TraceAnalysis, Diamond) {
 TEST(TraceAnalysis, TextOfTheDiamond) {
   EXPECT_EQ(to_text(diamond()), R"(4 tasks on 3 workers, policy heft
 
+Advice: A chain of 3 dependent tasks takes 96% of the run and leaves workers idle: cut
+'half' into tasks that can run side by side, with smaller tiles, or with read or reduce
+where a write is not needed.
+
 Makespan       500 ns  100.0%  from the first submit to the last end
 Lower bound    480 ns   96.0%  the greater of the next two
 Critical path  480 ns   96.0%  the longest chain of dependent work, 3 tasks
 Work bound     290 ns   58.0%  580 ns of work, shared evenly within each kind of worker
+
+Lost time           210 ns  42.0%  in which the average cpu worker ran no task
+  Dependencies      165 ns  33.0%  the remaining tasks waited for running ones
+  Imbalance              0   0.0%  the work lay with other workers
+  Transfers              0   0.0%  data was on the way
+  Slow submission        0   0.0%  the program had not yet submitted what could run
+  Runtime overhead   45 ns   9.0%  a task was being handed over, or was too short to move
 
 Worker  Tasks        Running  Waiting for data  Idle, tasks ready  Idle, none ready
 cpu0        2  400 ns  80.0%          0   0.0%       20 ns   4.0%      80 ns  16.0%

@@ -1,0 +1,252 @@
+// Chooses the likeliest remedy for a run's lost time. docs/report.md lists the rules in this order.
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <plot/plot.hpp>
+
+#include "parts.hpp"
+#include "words.hpp"
+
+namespace tessera::analysis {
+namespace {
+
+// A run that loses no more of its makespan is near its bound.
+constexpr double small_loss = 0.1;
+// Fewer short tasks than this are not worth a change.
+constexpr std::size_t many_tasks = 100;
+// The most seconds of workers' time that handing over a task explains: on cores, for each core that
+// waits for one submitter, and on a device. More is the system's doing, or the policy's.
+constexpr double handover = 5e-6;
+constexpr double handover_a_worker = 0.5e-6;
+constexpr double launch = 50e-6;
+// Kinds of worker whose times for a kernel differ less than this count as equals.
+constexpr double much_faster = 5;
+
+struct CauseWords {
+  const char* key;
+  const char* title;
+  const char* meaning;
+};
+
+constexpr std::array<CauseWords, causes.size()> cause_words{{
+    {"dependencies", "Dependencies", "the remaining tasks waited for running ones"},
+    {"imbalance", "Imbalance", "the work lay with other workers"},
+    {"transfers", "Transfers", "data was on the way"},
+    {"submission", "Slow submission", "the program had not yet submitted what could run"},
+    {"overhead", "Runtime overhead", "a task was being handed over, or was too short to move"},
+}};
+
+std::string share(double part, double whole) {
+  return std::to_string(std::lround(whole > 0 ? 100 * part / whole : 0)) + "%";
+}
+
+std::string quoted(std::string_view name) { return '\'' + label(name) + '\''; }
+
+class Adviser {
+ public:
+  Adviser(const Report& report, const Survey& survey, double tail)
+      : report_(report), survey_(survey), lost_(report.lost), tail_(tail) {}
+
+  [[nodiscard]] Advice advise() const {
+    if (report_.work == 0) return {Remedy::none, "The trace holds no work to advise on."};
+    const Cause cause = *std::ranges::max_element(causes, {}, [&](Cause c) { return lost_[c]; });
+    const bool near_bound = lost_.total <= small_loss * report_.makespan;
+    const bool held_up = !near_bound && (cause == Cause::submission || cause == Cause::transfers);
+    if (!held_up && survey_.short_tasks >= many_tasks &&
+        seconds(survey_.short_work) >= report_.work / 2) {
+      return short_tasks();
+    }
+    if (const std::optional<Advice> advice = faster_kind(near_bound)) return *advice;
+    if (near_bound) return nothing();
+    switch (cause) {
+      case Cause::dependencies:
+        return report_.critical_path >= lost_.running ? chain() : priorities();
+      case Cause::imbalance:
+        return tail_ > lost_[cause] / 2 ? long_tail() : mapping();
+      case Cause::transfers:
+        return transfers();
+      case Cause::submission:
+        return submission();
+      case Cause::overhead:
+        break;
+    }
+    const bool mostly_short = survey_.short_tasks >= std::max(many_tasks, report_.tasks / 2);
+    if (mostly_short) return short_tasks();
+    const auto workers = static_cast<double>(lost_.workers);
+    const double usual =
+        std::max(lost_.kind == Kind{}.name ? handover : launch, handover_a_worker * workers);
+    return lost_[cause] * workers <= usual * static_cast<double>(report_.tasks) ? overhead()
+                                                                                : slow_starts();
+  }
+
+ private:
+  [[nodiscard]] std::string cost(Cause cause) const {
+    return share(lost_[cause], report_.makespan) + " of the run";
+  }
+  [[nodiscard]] double mean_task() const {
+    return report_.work / static_cast<double>(report_.tasks - report_.cancelled);
+  }
+
+  [[nodiscard]] Advice nothing() const {
+    const KernelStatistics& kernel = *std::ranges::max_element(
+        report_.kernels, {},
+        [&](const KernelStatistics& one) { return one.kind == lost_.kind ? one.total : 0; });
+    return {Remedy::none, "The run is near its bound: " + mean_worker(lost_) + " ran tasks for " +
+                              share(lost_.running, report_.makespan) +
+                              " of it, so only more workers or quicker kernels, above all " +
+                              quoted(kernel.name) + ", will gain much."};
+  }
+
+  [[nodiscard]] Advice short_tasks() const {
+    return {Remedy::larger_tiles,
+            "The tiles are too small: " + counted(survey_.short_tasks, "task") + " took " +
+                duration(seconds(survey_.short_work) / static_cast<double>(survey_.short_tasks)) +
+                " on average, too little to gain from another core, so use larger tiles or "
+                "otherwise give each task 10 us of work or more."};
+  }
+
+  [[nodiscard]] Advice overhead() const {
+    return {Remedy::larger_tiles,
+            "The tiles are too small: tasks took " + duration(mean_task()) +
+                " on average and handing them over cost " + cost(Cause::overhead) +
+                ", so use larger tiles or otherwise give each task more work."};
+  }
+
+  [[nodiscard]] Advice slow_starts() const {
+    return {Remedy::quicker_starts,
+            "Workers were slow to start tasks that were ready, which cost " +
+                cost(Cause::overhead) +
+                ": check that nothing else is using the machine, and try another policy or larger "
+                "tiles."};
+  }
+
+  [[nodiscard]] Advice chain() const {
+    std::string text = "A chain of " + counted(report_.path.size(), "dependent task") + " takes " +
+                       share(report_.critical_path, report_.makespan) +
+                       " of the run and leaves workers idle: ";
+    text += report_.path_shares.empty() ? "cut its tasks"
+                                        : "cut " + quoted(report_.path_shares[0].name);
+    return {Remedy::shorter_chain,
+            text +
+                " into tasks that can run side by side, with smaller tiles, or with read or "
+                "reduce where a write is not needed."};
+  }
+
+  [[nodiscard]] Advice priorities() const {
+    std::string text = "Waiting for dependencies cost " + cost(Cause::dependencies) +
+                       ", though the critical path is only " +
+                       share(report_.critical_path, report_.makespan) +
+                       " of it: give the tasks on that path";
+    if (!report_.path_shares.empty())
+      text += ", above all " + quoted(report_.path_shares[0].name) + ",";
+    return {Remedy::priorities,
+            text + " a higher priority, and use reduce where many tasks commute on one tile."};
+  }
+
+  [[nodiscard]] Advice long_tail() const {
+    const KernelStatistics& kernel =
+        *std::ranges::max_element(report_.kernels, {}, &KernelStatistics::longest);
+    return {Remedy::split_long_tasks,
+            "Workers ran out of work while the last tasks went on, which cost " +
+                share(tail_, report_.makespan) + " of the run: split the long tasks (" +
+                quoted(kernel.name) + " took up to " + duration(kernel.longest) +
+                "), or start them first with a priority."};
+  }
+
+  [[nodiscard]] Advice mapping() const {
+    const WorkerTime* most = nullptr;
+    const WorkerTime* least = nullptr;
+    for (const WorkerTime& worker : report_.workers) {
+      if (worker.kind != lost_.kind) continue;
+      if (most == nullptr || worker.running > most->running) most = &worker;
+      if (least == nullptr || worker.running < least->running) least = &worker;
+    }
+    std::string text = "Ready tasks waited for busy workers while others were idle, which cost " +
+                       cost(Cause::imbalance);
+    if (most != nullptr && most->running - least->running > small_loss * report_.makespan) {
+      text += " (" + label(most->name) + " ran for " + share(most->running, report_.makespan) +
+              ", " + label(least->name) + " for " + share(least->running, report_.makespan) + ")";
+    }
+    return {Remedy::better_mapping,
+            text + (report_.scheduler.starts_with("static")
+                        ? ": map the tiles more evenly, or let the policy 'ws' balance them."
+                        : ": tie fewer tasks to a worker, or try another policy.")};
+  }
+
+  [[nodiscard]] Advice transfers() const {
+    double bytes = 0;
+    for (const LinkTraffic& link : report_.links) bytes += link.bytes;
+    return {Remedy::fewer_transfers,
+            "Waiting for transfers of " + plot::format(bytes, plot::Unit::bytes) + " cost " +
+                cost(Cause::transfers) +
+                ": keep data on the device, by letting the runtime own it, running the tasks that "
+                "share it there, and using overwrite where the old contents are not needed."};
+  }
+
+  [[nodiscard]] Advice submission() const {
+    return {Remedy::faster_submission,
+            "The program submitted tasks too late, which cost " + cost(Cause::submission) +
+                ": move its own work into tasks, wait for results less often, or record the loop "
+                "and replay it."};
+  }
+
+  /// A kernel that ran on a much slower kind of worker, and held up the run there: by one long
+  /// task, or by filling that kind while the faster had time to spare.
+  [[nodiscard]] std::optional<Advice> faster_kind(bool near_bound) const {
+    const auto has_time = [&](const std::string& kind) {
+      return std::ranges::any_of(report_.workers, [&](const WorkerTime& worker) {
+        return worker.kind == kind && worker.running < report_.makespan / 2;
+      });
+    };
+    const double quarter = report_.makespan / 4;
+    constexpr std::size_t most_suspects = 8;
+    for (std::size_t i = 0; i < std::min(report_.kernels.size(), most_suspects); ++i) {
+      const KernelStatistics& slow = report_.kernels[i];
+      const bool fills = near_bound && slow.kind == lost_.kind &&
+                         slow.total >= quarter * static_cast<double>(lost_.workers);
+      if (!fills && (near_bound || slow.longest < quarter)) continue;
+      for (const KernelStatistics& fast : report_.kernels) {
+        if (fast.name_index != slow.name_index || slow.mean <= much_faster * fast.mean) continue;
+        if (fills && !has_time(fast.kind)) continue;
+        return Advice{Remedy::faster_kind,
+                      quoted(slow.name) + " held up the run on " + label(slow.kind) +
+                          ", where it took " + duration(slow.mean) + " against " +
+                          duration(fast.mean) + " on " + label(fast.kind) + ": place it on " +
+                          label(fast.kind) + " with ts::on."};
+      }
+    }
+    return std::nullopt;
+  }
+
+  const Report& report_;
+  const Survey& survey_;
+  const LostTime& lost_;
+  double tail_;
+};
+
+}  // namespace
+
+const char* key(Cause cause) { return cause_words[static_cast<std::size_t>(cause)].key; }
+const char* title(Cause cause) { return cause_words[static_cast<std::size_t>(cause)].title; }
+const char* meaning(Cause cause) { return cause_words[static_cast<std::size_t>(cause)].meaning; }
+
+const char* key(Remedy remedy) {
+  static constexpr std::array keys{"none",
+                                   "larger_tiles",
+                                   "shorter_chain",
+                                   "priorities",
+                                   "faster_kind",
+                                   "better_mapping",
+                                   "split_long_tasks",
+                                   "fewer_transfers",
+                                   "faster_submission",
+                                   "quicker_starts"};
+  static_assert(keys.size() == static_cast<std::size_t>(Remedy::quicker_starts) + 1);
+  return keys[static_cast<std::size_t>(remedy)];
+}
+
+Advice advise(const Report& report, const Survey& survey, double tail) {
+  return Adviser(report, survey, tail).advise();
+}
+
+}  // namespace tessera::analysis

@@ -1,0 +1,283 @@
+// Divides the idle time of the busiest kind of worker among its causes. docs/report.md has the
+// rules.
+//
+// One ready task excuses one idle worker, so the rules compare numbers of workers and of tasks.
+// They are applied to thin slices of the run, which needs no sorting of events.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "coverage.hpp"
+#include "parts.hpp"
+
+namespace tessera::analysis {
+namespace {
+
+using Node = Trace::Node;
+using Time = Trace::Time;
+
+// More slices follow the rules more closely, and take 100 bytes each.
+constexpr std::size_t slices_a_task = 256;
+constexpr std::size_t most_slices = 1U << 17U;
+// A program that submits at least this often spends its time in the runtime.
+constexpr Time brisk_submit = 1000;
+
+/// What a slice holds: each is a number of workers or tasks, times nanoseconds.
+enum Sum : std::uint8_t {
+  // Workers of the kind. Each includes the one before.
+  running,
+  fetching,
+  wanted,  // A task that it went on to run was ready.
+  // Tasks that the kind can run.
+  ready_long,
+  ready_short,
+  late,  // Only its submission was missing.
+  // The rest of the machine.
+  ready_elsewhere,
+  running_anywhere,
+  // These are 0 or 1 at any moment.
+  moving,
+  submitting,  // Up to the program's last submit.
+  brisk,
+  tail,  // The last task had started, beside others.
+  sum_count
+};
+using Slice = std::array<double, sum_count>;
+
+struct Division {
+  std::array<double, causes.size()> parts{};
+  double tail = 0;
+
+  double& operator[](Cause cause) { return parts[static_cast<std::size_t>(cause)]; }
+
+  void add(const Slice& slice, double width, double workers, bool on_device) {
+    const auto share = [&](Sum sum) { return std::min(1.0, slice[sum] / width); };
+    const auto split = [&](double time, double share_of_first, Cause first, Cause second) {
+      (*this)[first] += time * share_of_first;
+      (*this)[second] += time * (1 - share_of_first);
+    };
+    double rest = std::max(0.0, workers * width - slice[running]);
+    const auto take = [&](double most) {
+      const double taken = std::clamp(most, 0.0, rest);
+      rest -= taken;
+      return taken;
+    };
+
+    (*this)[Cause::transfers] += take(slice[fetching] - slice[running]);
+    // A device's copies queue, so a task also waits for those of other tasks.
+    split(take(slice[wanted] - slice[fetching]), on_device ? share(moving) : 0, Cause::transfers,
+          Cause::overhead);
+    if (const double ready = slice[ready_long] + slice[ready_short]; ready > 0) {
+      split(take(ready - (slice[wanted] - slice[running])), slice[ready_short] / ready,
+            Cause::overhead, Cause::imbalance);
+    }
+    split(take(slice[late]), share(brisk), Cause::overhead, Cause::submission);
+
+    // No task is left for the other workers. They wait for whatever the run as a whole waits for.
+    const double others = rest;
+    const double behind_tasks = take(others * share(running_anywhere));
+    split(behind_tasks, share(Sum::tail), Cause::imbalance, Cause::dependencies);
+    tail += behind_tasks * share(Sum::tail);
+    (*this)[Cause::transfers] += take(others * share(moving));
+    (*this)[Cause::overhead] +=
+        take(others * (share(ready_long) + share(ready_short) + share(ready_elsewhere)));
+    split(rest, share(submitting) * (1 - share(brisk)), Cause::submission, Cause::overhead);
+  }
+};
+
+/// Tasks that commute have no edges between them, yet take turns.
+class Turns {
+ public:
+  explicit Turns(const Trace& trace) : trace_(trace) {
+    for (Node id = 0, tasks = trace.task_count(); id < tasks; ++id) {
+      for (const Trace::Use use : trace.uses(id)) {
+        if (use.mode() != Mode::commute) continue;
+        if (ends_.empty()) ends_.resize(trace.tile_count());
+        ends_[use.tile()].push_back(trace.task(id).ended);
+      }
+    }
+    for (std::vector<Time>& ends : ends_) {
+      if (!std::ranges::is_sorted(ends)) std::ranges::sort(ends);
+    }
+  }
+
+  /// When a task was ready and the tasks that took their turns before it had ended.
+  [[nodiscard]] Time free(Node id, const Trace::Task& task) const {
+    Time time = task.ready;
+    if (ends_.empty()) return time;
+    for (const Trace::Use use : trace_.uses(id)) {
+      if (use.mode() != Mode::commute) continue;
+      const std::vector<Time>& ends = ends_[use.tile()];
+      const auto later = std::ranges::upper_bound(ends, task.started);
+      if (later != ends.begin()) time = std::max(time, later[-1]);
+    }
+    return time;
+  }
+
+ private:
+  const Trace& trace_;
+  std::vector<std::vector<Time>> ends_;  // By tile. Empty if nothing commutes.
+};
+
+/// When the predecessors of tasks had ended.
+class Inputs {
+ public:
+  Inputs(const Trace& trace, Time start)
+      : trace_(trace),
+        tasks_(trace.task_count()),
+        start_(start),
+        joins_(trace.node_count() - tasks_, unset) {}
+
+  Time ended(Node task) {
+    Time time = start_;
+    for (const Node node : trace_.predecessors(task)) {
+      time = std::max(time, node < tasks_ ? trace_.task(node).ended : join_ended(node));
+    }
+    return time;
+  }
+
+ private:
+  static constexpr Time unset = INT64_MIN;
+
+  Time join_ended(Node join) {
+    Time& time = joins_[join - tasks_];
+    if (time != unset) return time;
+    for (const Node task : trace_.predecessors(join))
+      time = std::max(time, trace_.task(task).ended);
+    return time;
+  }
+
+  const Trace& trace_;
+  Node tasks_;
+  Time start_;
+  std::vector<Time> joins_;
+};
+
+/// The kind whose average worker ran tasks for longest.
+Kind busiest_kind(const Machine& machine, const std::vector<WorkerSets>& sets) {
+  std::array<double, Kind::index_limit> time{};
+  std::array<double, Kind::index_limit> workers{};
+  const auto index = [](Worker worker) { return static_cast<std::size_t>(worker.kind().index); };
+  for (std::size_t i = 0; i < sets.size(); ++i) {
+    time[index(machine.workers[i])] += static_cast<double>(sets[i].running.length());
+    workers[index(machine.workers[i])] += 1;
+  }
+  const auto mean = [&](Worker worker) { return time[index(worker)] / workers[index(worker)]; };
+  return std::ranges::max_element(machine.workers, {}, mean)->kind();
+}
+
+void add(Coverage& coverage, const TimeSet& set) {
+  for (const auto [from, to] : set.intervals()) coverage.add(from, to);
+}
+
+/// Returns, by worker of the kind, when a task that it went on to run was ready.
+std::vector<TimeSet> add_tasks(const Trace& trace, const Survey& survey, Kind kind,
+                               std::vector<Coverage>& sums) {
+  const std::vector<Worker>& workers = trace.machine().workers;
+  std::vector<TimeSet> wanted_by(workers.size());
+  const Turns turns(trace);
+  Inputs inputs(trace, survey.start);
+  Time last_submit = survey.start;
+  Time last_start = survey.start;
+  std::array<Time, 2> last_ends{survey.start, survey.start};  // The latest first.
+
+  for (const Trace::Scope& scope : trace.scopes()) {
+    for (Node id = scope.first; id < scope.end; ++id) {
+      const Trace::Task task = trace.task(id);
+      const bool of_program = scope.parent == Trace::no_task;
+      if (of_program && task.submitted > last_submit) {
+        if (task.submitted - last_submit < brisk_submit)
+          sums[brisk].add(last_submit, task.submitted);
+        last_submit = task.submitted;
+      }
+      if (task.outcome == Trace::Outcome::cancelled) continue;
+      last_start = std::max(last_start, task.started);
+      last_ends = {std::max(last_ends[0], task.ended),
+                   std::max(last_ends[1], std::min(last_ends[0], task.ended))};
+
+      const Time ready = turns.free(id, task);
+      if ((survey.kinds[task.name] & kind.bit()) == 0) {
+        sums[ready_elsewhere].add(ready, task.started);
+        continue;
+      }
+      const bool is_short = task.ended - task.started < short_task;
+      sums[is_short ? ready_short : ready_long].add(ready, task.started);
+      const auto worker = static_cast<std::size_t>(task.worker);
+      if (workers[worker].kind().index == kind.index) wanted_by[worker].add(ready, task.started);
+      // When a parent submits is part of its work, so a child that is yet to come depends on it.
+      if (of_program && ready == task.submitted) sums[late].add(inputs.ended(id), task.submitted);
+    }
+  }
+  sums[submitting].add(survey.start, last_submit);
+  if (last_ends[1] > last_start) sums[tail].add(last_start, last_ends[0]);
+  return wanted_by;
+}
+
+}  // namespace
+
+double divide_lost_time(const Trace& trace, const Survey& survey, std::vector<WorkerSets> workers,
+                        Report& report) {
+  if (report.tasks == 0) return 0;
+  const Machine& machine = trace.machine();
+  const Kind kind = busiest_kind(machine, workers);
+  LostTime& lost = report.lost;
+  lost.kind = kind.name;
+  lost.workers = static_cast<std::size_t>(machine.count(kind));
+  if (survey.makespan == 0) return 0;
+
+  const auto most = static_cast<Time>(std::min(most_slices, slices_a_task * report.tasks));
+  const Time width = (survey.makespan + most - 1) / most;
+  const auto slices = static_cast<std::size_t>((survey.makespan + width - 1) / width);
+  std::vector<Coverage> coverages(sum_count, {survey.start, static_cast<double>(width), slices});
+
+  std::vector<TimeSet> wanted_by = add_tasks(trace, survey, kind, coverages);
+  double time_running = 0;
+  bool on_device = false;
+  for (std::size_t i = 0; i < workers.size(); ++i) {
+    WorkerSets sets = std::move(workers[i]);
+    add(coverages[running_anywhere], sets.running);
+    if (machine.workers[i].kind().index != kind.index) continue;
+    on_device = machine.workers[i].memory() != 0;
+    time_running += static_cast<double>(sets.running.length());
+    TimeSet engaged = std::move(sets.running);
+    add(coverages[running], engaged);
+    if (sets.fetching.length() != 0) engaged = united(engaged, sets.fetching);
+    add(coverages[fetching], engaged);
+    wanted_by[i].settle();
+    add(coverages[wanted], united(engaged, std::exchange(wanted_by[i], {})));
+  }
+  TimeSet transfers;
+  for (const Trace::Transfer& one : trace.transfers()) transfers.add(one.started, one.ended);
+  transfers.settle();
+  add(coverages[moving], transfers);
+
+  std::array<std::vector<double>, sum_count> sums;
+  for (std::size_t sum = 0; sum < sum_count; ++sum) sums[sum] = std::move(coverages[sum]).sums();
+  const auto count = static_cast<double>(lost.workers);
+  Division division;
+  for (std::size_t i = 0; i < slices; ++i) {
+    Slice slice;
+    for (std::size_t sum = 0; sum < sum_count; ++sum) slice[sum] = sums[sum][i];
+    const Time left = survey.makespan - static_cast<Time>(i) * width;
+    division.add(slice, static_cast<double>(std::min(width, left)), count, on_device);
+  }
+
+  // Each part is rounded to nanoseconds, and the greatest makes up the difference.
+  const Time total = std::max<Time>(0, survey.makespan - std::llround(time_running / count));
+  const auto greatest =
+      static_cast<std::size_t>(std::ranges::max_element(division.parts) - division.parts.begin());
+  Time left = total;
+  for (std::size_t i = 0; i < causes.size(); ++i) {
+    if (i == greatest) continue;
+    const Time part = std::min<Time>(left, std::llround(division.parts[i] / count));
+    lost.parts[i] = seconds(part);
+    left -= part;
+  }
+  lost.parts[greatest] = seconds(left);
+  lost.total = seconds(total);
+  lost.running = seconds(survey.makespan - total);
+  return seconds(division.tail / count);
+}
+
+}  // namespace tessera::analysis
