@@ -1,6 +1,7 @@
 #include "trace_output.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,16 +14,30 @@
 
 namespace tessera::detail::trace_format {
 
+bool claim(int descriptor) noexcept {
+  // A file system that has no locks is no reason to refuse.
+  return ::flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 OutputFile::OutputFile(std::string path)
     : path_(std::move(path)),
-      descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+      descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail(errno);
   check();
   struct stat status{};
-  rlimit limit{};
-  if (::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) &&
-      ::getrlimit(RLIMIT_FSIZE, &limit) == 0) {
-    room_ = limit.rlim_cur;
+  if (::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) {
+    if (!claim(descriptor_)) {
+      close();
+      throw TraceError("cannot write the trace '" + path_ +
+                       "': another runtime is writing it; give each its own path");
+    }
+    if (::ftruncate(descriptor_, 0) != 0) {
+      fail(errno);
+      close();
+      check();
+    }
+    rlimit limit{};
+    if (::getrlimit(RLIMIT_FSIZE, &limit) == 0) room_ = limit.rlim_cur;
   }
   append(std::bit_cast<std::array<char, sizeof(FileHeader)>>(FileHeader{}));
 }

@@ -76,6 +76,9 @@ struct Encoder {
   }
 };
 
+/// Locks an open file against other writers of traces, until it is closed. False if one has it.
+bool claim(int descriptor) noexcept;
+
 /// The file. Any thread may call any member. After an error, nothing more is written.
 class OutputFile {
  public:

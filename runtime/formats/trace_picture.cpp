@@ -1,5 +1,4 @@
 // The picture in a trace: how it is added to a finished file, and how it is read.
-#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -91,15 +90,19 @@ void insert_picture(const std::string& path, const Picture& picture) {
         "it needs sides of 1 to 8192, 1, 3 or 4 channels, a byte for each of those in each pixel, "
         "and finite placements whose elements have a size");
   }
+  struct Close {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+  std::unique_ptr<std::FILE, Close> output(std::fopen(path.c_str(), "r+e"));
+  if (!output) throw Error(std::generic_category().message(errno));
+  const int descriptor = ::fileno(output.get());
+  if (!claim(descriptor)) throw Error("the trace has not ended: a runtime is writing it");
   const InputFile file(path);
   if (file.blocks().empty() || file.blocks().back().header.type != BlockType::end) {
-    throw Error("the trace has not ended");
+    throw Error("the trace was cut short");
   }
-  std::string block = encode(picture);
-  const int descriptor = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
-  int error =
-      descriptor < 0 ? errno : insert_before(file.blocks().back(), std::move(block), descriptor);
-  if (descriptor >= 0 && ::close(descriptor) != 0 && error == 0) error = errno;
+  int error = insert_before(file.blocks().back(), encode(picture), descriptor);
+  if (std::fclose(output.release()) != 0 && error == 0) error = errno;
   if (error != 0) throw Error(std::generic_category().message(error));
 }
 

@@ -294,5 +294,14 @@ TEST(TraceFile, LimitOnFileSizeIsAnErrorAndNotASignal) {
   EXPECT_GT(Trace(sketch.path).task_count(), 0U);
 }
 
+TEST(TraceFile, ASecondWriterIsRefusedUntilTheFirstHasEnded) {
+  Sketch first;
+  first.next("task", 0, 0, 1);
+  EXPECT_THAT([&] { Sketch{first.path}; },
+              ThrowsMessage<Error>(AllOf(HasSubstr(first.path), HasSubstr("another runtime"))));
+  EXPECT_EQ(first.finish().task_count(), 1U);
+  EXPECT_EQ(Sketch(first.path).finish().task_count(), 0U);
+}
+
 }  // namespace
 }  // namespace tessera::testing
