@@ -28,7 +28,14 @@ const AnyVariant& variant_named(const App& app, const std::string& name) {
                                 list_of(app.variants, &AnyVariant::name)));
 }
 
-void check_inputs(const App& app, const std::vector<std::string>& inputs) {
+void check_inputs(const App& app, const Settings& settings) {
+  const std::vector<std::string>& inputs = settings.inputs;
+  for (const Option& option : app.options) {
+    if (option.without_input && settings.given(option.name) && !inputs.empty()) {
+      throw OptionError(fmt::format(
+          "give --input or --{0}, not both: --{0} is for a generated problem", option.name));
+    }
+  }
   if (inputs.empty() ? app.generate != nullptr : inputs.size() == app.inputs.size()) return;
   if (app.inputs.empty()) throw OptionError(fmt::format("{} reads no file", app.name));
   throw OptionError(
@@ -64,7 +71,7 @@ class Runner final : public Run {
   Result run() {
     const AnyVariant& variant = variant_named(app_, request_.variant);
     const Settings& settings = request_.settings;
-    check_inputs(app_, settings.inputs);
+    check_inputs(app_, settings);
     std::optional<Format<std::any>> format;
     if (!request_.output.empty()) format = format_for(app_, request_.output);
     check_destinations(request_);

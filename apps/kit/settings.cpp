@@ -49,11 +49,13 @@ Settings::Settings(std::vector<Option> options) : options_(std::move(options)) {
   for (const Option& option : options_) {
     if (!option.preset.empty()) set(option.name, option.preset);
   }
+  given_.clear();
 }
 
 void Settings::set(std::string_view name, std::string_view text) {
   const auto option = std::ranges::find(options_, name, &Option::name);
   if (option == options_.end()) throw OptionError(fmt::format("there is no option --{}", name));
+  given_.insert(option->name);
   const auto keep = [&](const auto& parsed, std::string_view wanted) {
     if (!parsed) throw OptionError(fmt::format("--{} takes {}, not '{}'", name, wanted, text));
     values_[option->name] = *parsed;

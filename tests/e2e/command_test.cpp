@@ -164,5 +164,11 @@ TEST_F(Command, AFullDiskCostsOnlyTheTrace) {
   }
 }
 
+TEST_F(Command, AnOptionThatWouldBeIgnoredIsRefused) {
+  expect_refusal(life + Words{"--density", "0.5"}, 2, "--input or --density");
+  expect_refusal(life + Words{"--seed", "5"}, 2, "--input or --seed");
+  expect_refusal({"run", "cholesky", "-i", input, "--seed", "4"}, 2, "--input or --seed");
+}
+
 }  // namespace
 }  // namespace tessera::testing

@@ -46,7 +46,6 @@ std::vector<Index> lines_of_reachable_diagonal(const io::mtx::Header& header,
 }  // namespace
 
 State load(const kit::Settings& settings) {
-  if (settings.has("size")) throw OptionError("give --input or --size, not both");
   const io::TextFile file(settings.inputs.at(0));
   io::mtx::Reader reader(file);
   const io::mtx::Header& header = reader.header();

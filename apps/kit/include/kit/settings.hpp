@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -30,6 +31,7 @@ struct Option {
   std::int64_t most = std::numeric_limits<std::int32_t>::max();
   int dimensions = 2;                  ///< For a size.
   std::vector<std::string> choices{};  ///< For text: the only words allowed, unless empty.
+  bool without_input = false;  ///< It describes a generated problem, so `--input` excludes it.
 };
 
 /// The checked values of an app's options. Asking for a value that is not there is the app's bug.
@@ -43,6 +45,8 @@ class Settings {
 
   /// Whether the option was given or has a default. For a flag, whether it is on.
   [[nodiscard]] bool has(std::string_view name) const;
+  /// Whether the user gave it.
+  [[nodiscard]] bool given(std::string_view name) const { return given_.contains(name); }
   [[nodiscard]] std::int64_t integer(std::string_view name) const;
   [[nodiscard]] double real(std::string_view name) const;
   [[nodiscard]] Size size(std::string_view name) const;
@@ -61,6 +65,7 @@ class Settings {
 
   std::vector<Option> options_;
   std::map<std::string, Value, std::less<>> values_;
+  std::set<std::string, std::less<>> given_;
 };
 
 }  // namespace tessera::kit
