@@ -41,6 +41,17 @@ std::string text_of(const CLI::App& command, const std::string& name) {
   return values.empty() ? "" : values.back();
 }
 
+/// The path of a file to write, for which "-" is standard output.
+std::string destination_of(const CLI::App& command, const std::string& name) {
+  const std::string path = text_of(command, name);
+  return path == "-" ? "/dev/stdout" : path;
+}
+
+std::vector<std::string> as_sources(std::vector<std::string> paths) {
+  std::ranges::replace(paths, std::string("-"), "/dev/stdin");
+  return paths;
+}
+
 std::string value_name(const kit::Option& option) {
   if (option.type == Type::size)
     return std::array{"N", "N|WxH", "N|WxHxD"}.at(option.dimensions - 1);
@@ -125,14 +136,15 @@ void add_app(CLI::App& run, const kit::App& app, Arguments& arguments) {
     kit::Request request{
         .settings = settings_of(command, app.options),
         .variant = text_of(command, "--variant"),
-        .output = text_of(command, "--output"),
+        .output = destination_of(command, "--output"),
         .frames = text_of(command, "--frames"),
         .frame_every = settings_of(command, {frame_every_option}).integer("frame-every"),
         .runtime = machine_options_of(command)};
-    request.settings.inputs = input->results();
+    if (request.frames == "-") throw OptionError("--frames takes a folder, not standard output");
+    request.settings.inputs = as_sources(input->results());
     request.settings.check = check->count() > 0;
     request.runtime.scheduler = text_of(command, "--scheduler");
-    request.runtime.trace = text_of(command, "--trace");
+    request.runtime.trace = destination_of(command, "--trace");
     request.runtime.check_access = check_access->count() > 0;
     arguments.app = &app;
     arguments.request = std::move(request);

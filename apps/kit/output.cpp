@@ -56,6 +56,13 @@ bool same_file(const std::string& a, const std::string& b) {
          first.st_dev == second.st_dev && first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
 }
 
+std::string extension_of(const std::string& path) {
+  std::string extension = fs::path(path).filename();
+  extension.erase(0, extension.rfind('.'));
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
+}
+
 std::vector<Format<std::any>> formats_of(const App& app) {
   auto formats = app.formats;
   if (app.picture) {
@@ -69,9 +76,8 @@ std::vector<Format<std::any>> formats_of(const App& app) {
 Format<std::any> format_for(const App& app, const std::string& output) {
   const auto formats = formats_of(app);
   if (formats.empty()) throw OptionError(fmt::format("{} writes no file", app.name));
-  std::string extension = fs::path(output).extension();
+  const std::string extension = extension_of(output);
   if (extension.empty()) return formats.front();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   const auto found = std::ranges::find(formats, extension, &Format<std::any>::extension);
   if (found != formats.end()) return *found;
   throw OptionError(fmt::format("{} cannot write {}; its formats are {}", app.name, output,

@@ -170,5 +170,16 @@ TEST_F(Command, AnOptionThatWouldBeIgnoredIsRefused) {
   expect_refusal({"run", "cholesky", "-i", input, "--seed", "4"}, 2, "--input or --seed");
 }
 
+TEST_F(Command, ADashIsAStandardStreamAndABareExtensionCounts) {
+  const Outcome piped = Process({"sh", "-c", R"(exec "$0" run life -i - -o - --steps 8 <"$1")",
+                                 tessera_command(), input})
+                            .wait();
+  EXPECT_THAT(piped.out, HasSubstr("x = 3, y = 3"));
+  EXPECT_THAT(run_tessera(life + Words{"--trace", "-"}).out, StartsWith("\x89TESSERA"));
+  expect_refusal(life + Words{"--frames", "-"}, 2, "folder");
+  ASSERT_EQ(run_tessera(life + Words{"-o", folder.path(".png")}).status, 0);
+  EXPECT_THAT(read_file(folder.path(".png")), StartsWith("\x89PNG"));
+}
+
 }  // namespace
 }  // namespace tessera::testing

@@ -40,6 +40,9 @@ Result run(const App& app, Request request);
 /// The app's formats, with ".png" if it has a picture. They refer to `app`.
 std::vector<Format<std::any>> formats_of(const App& app);
 
+/// A file's name from its last dot, in lower case. Empty if it has no dot.
+std::string extension_of(const std::string& path);
+
 /// Whether writing to one path would spoil what is at the other. Not so for a terminal.
 bool same_file(const std::string& a, const std::string& b);
 
