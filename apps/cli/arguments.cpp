@@ -15,8 +15,10 @@ namespace {
 using Command = Arguments::Command;
 using Type = kit::Option::Type;
 
-const kit::Option cpus_option{
-    .name = "cpus", .help = "CPU workers, 0 for none (default: one a core)", .least = 0};
+const kit::Option cpus_option{.name = "cpus",
+                              .help = "CPU workers, 0 for none (default: one a core)",
+                              .least = 0,
+                              .most = 4096};
 
 const kit::Option frame_every_option{
     .name = "frame-every", .help = "Steps from one frame to the next", .preset = "1"};
@@ -192,11 +194,16 @@ Arguments parse_arguments(int count, const char* const* words, const std::vector
   report.add_option("trace", arguments.trace, "A file that --trace wrote")->required();
   add_json_flag(report, arguments);
 
-  const auto word = [&](int index) { return std::string_view(index < count ? words[index] : ""); };
+  std::vector<const char*> line(words, words + count);
+  if (count > 1 && std::string_view(line[1]) == "help") {
+    line.erase(line.begin() + 1);
+    line.push_back("--help");
+  }
+  const auto word = [&](int index) { return std::string_view(index < count ? line[index] : ""); };
   if (word(1) != "--version") require_one_of(tessera, word(1), "command");
   if (word(1) == "run") require_one_of(run, word(2), "app");
   try {
-    tessera.parse(count, words);
+    tessera.parse(count, line.data());
   } catch (const CLI::Success& request_for_help) {
     std::ostringstream text;
     tessera.exit(request_for_help, text, text);

@@ -40,6 +40,8 @@ TEST_F(Command, GivesItsVersionAndHelp) {
   EXPECT_THAT(run_tessera({"--version"}).out, StartsWith("tessera 0."));
   EXPECT_THAT(run_tessera({"--help"}).out, HasSubstr("report"));
   EXPECT_THAT(run_tessera({"run", "--help"}).out, HasSubstr("cholesky"));
+  EXPECT_EQ(run_tessera({"help"}).out, run_tessera({"--help"}).out);
+  EXPECT_THAT(run_tessera({"help", "run", "life"}).out, HasSubstr("--boundary"));
   const Outcome help = run_tessera({"run", "life", "--help"});
   EXPECT_EQ(help.status, 0);
   EXPECT_THAT(help.out, HasSubstr("--boundary dead|torus"));
@@ -101,7 +103,7 @@ TEST_F(Command, WrongUsageSaysWhatThereIs) {
   expect_refusal(life + Words{"--scheduler", "hfet", "--variant", "seq"}, 2, "heft");
   expect_refusal(life + Words{"--output", folder.path("a.gif")}, 2, ".rle, .png");
   expect_refusal(life + Words{"--output", ""}, 2, "empty");
-  expect_refusal(life + Words{"--cpus", "-1"}, 2, "--cpus");
+  expect_refusal(life + Words{"--cpus", "-1"}, 2, "--cpus takes a whole number from 0 to 4096");
   expect_refusal(life + Words{"--cpus", "2000000000"}, 2, "2000000000");
   expect_refusal(life + Words{"--size", "3x"}, 2, "WxH");
   expect_refusal(life + Words{"--colour"}, 2, "--colour");
