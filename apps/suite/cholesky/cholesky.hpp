@@ -21,15 +21,16 @@ struct State {
   [[nodiscard]] Index order() const { return matrix.view().rows(); }
 };
 
-/// False for NaN too, which a pivot becomes when an indefinite matrix overflows.
-constexpr bool is_positive(double pivot) { return pivot > 0; }
-
 kit::App app();
 
 // problem.cpp
 State load(const kit::Settings& settings);
 State generate(const kit::Settings& settings);
-/// Throws the error for a pivot that is not positive. `column` counts from 0.
+/// For each column of A, what L's diagonal must exceed. A pivot is A's diagonal entry less a sum of
+/// squares, so within a few roundings of that entry it cannot be told from zero. Test with `>`,
+/// which also refuses the NaN that comes when an indefinite matrix overflows.
+std::vector<double> least_roots(const State& problem);
+/// Throws the error for a pivot that fails that test. `column` counts from 0.
 [[noreturn]] void fail_at_pivot(const State& state, Index column);
 
 // seq.cpp

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <io/mtx.hpp>
+#include <limits>
 #include <tessera/error.hpp>
 
 #include "cholesky.hpp"
@@ -85,11 +86,21 @@ State generate(const kit::Settings& settings) {
   return state;
 }
 
+std::vector<double> least_roots(const State& problem) {
+  constexpr double roundings = 4;
+  const double share = std::sqrt(roundings * std::numeric_limits<double>::epsilon());
+  const dense::ConstView a = problem.matrix.view();
+  std::vector<double> roots(problem.order());
+  for (Index j = 0; j < problem.order(); ++j) roots[j] = share * std::sqrt(std::max(a(j, j), 0.0));
+  return roots;
+}
+
 void fail_at_pivot(const State& state, Index column) {
   const std::string place =
       state.file.empty() ? "" : fmt::format("{}:{}: ", state.file, state.diagonal_lines.at(column));
   throw Error(
-      fmt::format("{}the matrix is not positive definite: the pivot of column {} is not positive",
+      fmt::format("{}the matrix is not positive definite: the pivot of column {} is not positive, "
+                  "or is lost in rounding",
                   place, column + 1));
 }
 

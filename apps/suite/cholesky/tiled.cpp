@@ -40,6 +40,7 @@ class Factorisation {
       : state_(state),
         runtime_(runtime),
         order_(state.order()),
+        least_roots_(least_roots(state)),
         tile_(choose_tile(state, runtime.machine())),
         // A device keeps each tile apart, and would have to gather a block.
         largest_block_(has_gpu(runtime.machine()) ? 1 : most_tiles_in_block),
@@ -116,11 +117,14 @@ class Factorisation {
   /// Waits for a finished column of L and checks its pivots. That also brings it back from a GPU
   /// while later steps run, so that little is left to copy at the end.
   void collect_column(Index k) {
-    if (const int info = runtime_.get(infos_[k]); info != 0) give_up(k * tile_ + info - 1);
+    const int info = runtime_.get(infos_[k]);
     auto column = runtime_.acquire(read(block({k, tiles_}, {k, k + 1})));
-    // OpenBLAS takes a NaN for a good pivot.
+    // OpenBLAS takes a NaN or a rounding error for a good pivot. After a bad one, what potrf leaves
+    // is not specified, so a NaN there says nothing.
     for (Index j = 0; j < column->cols(); ++j) {
-      if (is_positive((*column)(j, j))) continue;
+      const double root = (*column)(j, j);
+      const bool lost = root <= least_roots_[k * tile_ + j] || (info == 0 && std::isnan(root));
+      if (!lost && j + 1 != info) continue;
       column.release();
       give_up(k * tile_ + j);
     }
@@ -139,6 +143,7 @@ class Factorisation {
   const State& state_;
   Runtime& runtime_;
   Index order_;
+  std::vector<double> least_roots_;
   Index tile_;
   Index largest_block_;  // In tiles.
   Attached<Matrix<double>> a_;

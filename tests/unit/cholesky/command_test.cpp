@@ -112,5 +112,17 @@ TEST(CholeskyCommand, RefusesOptionsThatDoNotGoTogether) {
   EXPECT_EQ(cholesky({"--size", "5", "--input", file}).status, 2);
 }
 
+TEST(CholeskyCommand, RefusesAPivotThatIsOnlyARoundingError) {
+  TemporaryFolder folder;
+  const std::string singular = folder.write("s.mtx", banner + "2 2 3\n1 1 2\n2 1 2\n2 2 2\n");
+  const std::string scaled = folder.write("d.mtx", banner + "2 2 2\n1 1 1e200\n2 2 1e-200\n");
+  for (const char* option : {"--variant=tiled", "--variant=seq", "--tile=1"}) {
+    const Outcome run = cholesky({option, "--input", singular});
+    EXPECT_EQ(run.status, 1);
+    EXPECT_THAT(run.err, ContainsRegex("s.mtx:5: .*column 2 .*rounding"));
+    EXPECT_EQ(cholesky({option, "--input", scaled}).status, 0);
+  }
+}
+
 }  // namespace
 }  // namespace tessera::testing
