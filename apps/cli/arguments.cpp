@@ -119,7 +119,7 @@ void add_app(CLI::App& run, const kit::App& app, Arguments& arguments) {
                   app.variants.at(0).name));
   add_text(command, "--scheduler", "POLICY", "A policy of `tessera list` (default: auto)");
   add_machine_options(command);
-  add_text(command, "--trace", "FILE", "Write a trace, for `tessera report`");
+  add_text(command, "--trace", "FILE", "Write a trace, for `tessera report`, `view` and `export`");
   CLI::Option* frames = add_text(command, "--frames", "FOLDER", "Write PNG frames as the app runs");
   add_options(command, {frame_every_option});
   CLI::Option* frame_every = command.get_option("--frame-every")->needs(frames);
@@ -150,6 +150,96 @@ void add_app(CLI::App& run, const kit::App& app, Arguments& arguments) {
     request.runtime.check_access = check_access->count() > 0;
     arguments.app = &app;
     arguments.request = std::move(request);
+  });
+}
+
+void add_trace_argument(CLI::App& command, Arguments& arguments) {
+  command.add_option("trace", "A file that --trace wrote")
+      ->type_name("FILE")
+      ->required()
+      ->each([&](const std::string& path) { arguments.trace = as_sources({path}).front(); });
+}
+
+void add_report(CLI::App& command, Arguments& arguments) {
+  add_trace_argument(command, arguments);
+  add_text(command, "-o,--html,--output", "FILE", "Also write an HTML page with the plots");
+  add_json_flag(command, arguments);
+  command.callback([&] { arguments.output = destination_of(command, "--html"); });
+}
+
+const exports::Format& export_format(const std::string& name, const std::string& output) {
+  for (const exports::Format& format : exports::formats) {
+    if (name.empty() ? kit::extension_of(output) == format.extension : name == format.name) {
+      return format;
+    }
+  }
+  throw OptionError(
+      fmt::format("{}; the formats are {}",
+                  name.empty() ? "give --format" : fmt::format("there is no format '{}'", name),
+                  kit::list_of(exports::formats, &exports::Format::name)));
+}
+
+void add_export(CLI::App& command, Arguments& arguments) {
+  add_trace_argument(command, arguments);
+  add_text(command, "--format", "NAME",
+           fmt::format("{} (default: by the extension, {})",
+                       kit::list_of(exports::formats, &exports::Format::name),
+                       kit::list_of(exports::formats, &exports::Format::extension)));
+  add_text(command, "-o,--output", "FILE", "Where to write it; - for standard output")->required();
+  add_json_flag(command, arguments);
+  command.callback([&] {
+    arguments.output = destination_of(command, "--output");
+    arguments.format = &export_format(text_of(command, "--format"), arguments.output);
+  });
+}
+
+std::vector<kit::Option> view_options() {
+  const viewer::ViewOptions usual;
+  const auto choice = [](const char* name, const char* help, const std::string& preset,
+                         std::vector<std::string> choices) {
+    return kit::Option{.name = name,
+                       .type = Type::text,
+                       .help = help,
+                       .preset = preset,
+                       .choices = std::move(choices)};
+  };
+  return {{.name = "width", .help = "Of the window", .preset = std::to_string(usual.width)},
+          {.name = "height", .help = "Of the window", .preset = std::to_string(usual.height)},
+          {.name = "scale",
+           .type = Type::real,
+           .help = "Of the type and all else (default: the display's)"},
+          choice("theme", "The colours", usual.theme, {"dark", "light"}),
+          choice("colour", "What a task's colour shows", usual.colour,
+                 {"kernel", "worker", "step", "tile"}),
+          choice("panel", "The panel to show first", "",
+                 {"summary", "kernels", "curves", "graph", "compare"}),
+          {.name = "select", .help = "The number of a task to select", .least = 0},
+          {.name = "from", .type = Type::real, .help = "The second at which the timeline begins"},
+          {.name = "to", .type = Type::real, .help = "The second at which it ends"}};
+}
+
+void add_view(CLI::App& command, Arguments& arguments) {
+  CLI::Option* traces = command.add_option("traces", "A trace, or two to compare")
+                            ->type_name("FILE")
+                            ->expected(0, -1)
+                            ->allow_extra_args();
+  add_text(command, "--png", "FILE", "Draw the window into a file; needs no display");
+  add_options(command, view_options());
+  command.callback([&command, &view = arguments.view, traces] {
+    const kit::Settings settings = settings_of(command, view_options());
+    view.traces = as_sources(traces->results());
+    view.png = destination_of(command, "--png");
+    if (view.traces.size() > 2) throw OptionError("view takes one trace, or two to compare");
+    if (view.traces.empty() && !view.png.empty()) throw OptionError("--png needs a trace to draw");
+    view.width = static_cast<int>(settings.integer("width"));
+    view.height = static_cast<int>(settings.integer("height"));
+    view.theme = settings.text("theme");
+    view.colour = settings.text("colour");
+    if (settings.has("scale")) view.scale = settings.real("scale");
+    if (settings.has("panel")) view.panel = settings.text("panel");
+    if (settings.has("select")) view.select = settings.integer("select");
+    if (settings.has("from")) view.from = settings.real("from");
+    if (settings.has("to")) view.to = settings.real("to");
   });
 }
 
@@ -190,9 +280,11 @@ Arguments parse_arguments(int count, const char* const* words, const std::vector
   add_json_flag(machine, arguments);
   machine.callback([&] { arguments.runtime = machine_options_of(machine); });
 
-  CLI::App& report = add_command("report", Command::report, "Show where a traced run's time went");
-  report.add_option("trace", arguments.trace, "A file that --trace wrote")->required();
-  add_json_flag(report, arguments);
+  add_report(add_command("report", Command::report, "Show where a traced run's time went"),
+             arguments);
+  add_view(add_command("view", Command::view, "Explore a trace in a window"), arguments);
+  add_export(add_command("export", Command::export_trace, "Write a trace for other tools"),
+             arguments);
 
   std::vector<const char*> line(words, words + count);
   if (count > 1 && std::string_view(line[1]) == "help") {

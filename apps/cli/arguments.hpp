@@ -1,23 +1,28 @@
 // The command line, as plain data.
 #pragma once
 
+#include <export/export.hpp>
 #include <kit/runner.hpp>
 #include <optional>
 #include <string>
 #include <vector>
+#include <viewer/view.hpp>
 
 namespace tessera::cli {
 
 struct Arguments {
-  enum class Command { help, run, list, machine, report };
+  enum class Command { help, run, list, machine, report, export_trace, view };
 
   Command command = Command::help;
   bool json = false;
-  std::string help{};                     ///< For `help`: what to print.
-  const kit::App* app = nullptr;          ///< For `run`.
-  std::optional<kit::Request> request{};  ///< For `run`.
-  Options runtime{};                      ///< For `machine`.
-  std::string trace{};                    ///< For `report`.
+  std::string help{};                       ///< For `help`: what to print.
+  const kit::App* app = nullptr;            ///< For `run`.
+  std::optional<kit::Request> request{};    ///< For `run`.
+  Options runtime{};                        ///< For `machine`.
+  std::string trace{};                      ///< For `report` and `export`.
+  std::string output{};                     ///< Likewise. `report` may have none.
+  const exports::Format* format = nullptr;  ///< For `export`.
+  viewer::ViewOptions view{};               ///< For `view`.
 };
 
 /// Throws `OptionError` for wrong usage.

@@ -53,16 +53,22 @@ void show(const Thing& thing, const Arguments& arguments, std::FILE* stream = st
   print(arguments.json ? as_json(thing) : as_plain_text(as_text(thing)), stream);
 }
 
-Status run(const Arguments& arguments) {
-  kit::Request request = arguments.request.value();
-  const bool output_is_taken = kit::same_file(request.output, "/dev/stdout") ||
-                               kit::same_file(request.runtime.trace, "/dev/stdout");
-  if (output_is_taken && arguments.json) {
+/// Standard output, unless one of the command's files goes there.
+std::FILE* summary_stream(const Arguments& arguments, const std::vector<std::string>& files) {
+  for (const std::string& file : files) {
+    if (!kit::same_file(file, "/dev/stdout")) continue;
+    if (!arguments.json) return stderr;
     throw OptionError("--json needs standard output to itself; write the file elsewhere");
   }
+  return stdout;
+}
+
+Status run(const Arguments& arguments) {
+  kit::Request request = arguments.request.value();
+  std::FILE* const stream = summary_stream(arguments, {request.output, request.runtime.trace});
   request.show_progress = !arguments.json && isatty(STDERR_FILENO) != 0;
   const kit::Result result = kit::run(*arguments.app, std::move(request));
-  show(result, arguments, output_is_taken ? stderr : stdout);
+  show(result, arguments, stream);
   if (result.trace_error) complain(*result.trace_error + "; the result is not affected", failed);
   if (result.difference) complain("the check failed: " + *result.difference, failed);
   return result.trace_error || result.difference ? failed : done;
@@ -77,6 +83,7 @@ void show_machine(const Arguments& arguments) {
 Status execute(int count, const char* const* words) {
   const std::vector<kit::App> suite = apps::suite();
   const Arguments arguments = parse_arguments(count, words, suite);
+  std::FILE* const stream = summary_stream(arguments, {arguments.output});
   switch (arguments.command) {
     case Arguments::Command::help:
       print(arguments.help);
@@ -90,7 +97,13 @@ Status execute(int count, const char* const* words) {
       show_machine(arguments);
       break;
     case Arguments::Command::report:
-      show(analysis::analyse(Trace(arguments.trace)), arguments);
+      show(report_on_trace(arguments), arguments, stream);
+      break;
+    case Arguments::Command::export_trace:
+      show(export_trace(arguments), arguments, stream);
+      break;
+    case Arguments::Command::view:
+      view_traces(arguments);
       break;
   }
   return done;

@@ -112,6 +112,12 @@ std::string as_json(const analysis::Report& report) {
   const auto describe_share = [](const analysis::PathShare& share) {
     return Json{{"name", share.name}, {"tasks", share.tasks}, {"time", share.time}};
   };
+  Json lost{{"kind", report.lost.kind},
+            {"workers", report.lost.workers},
+            {"running", report.lost.running},
+            {"total", report.lost.total}};
+  for (const analysis::Cause cause : analysis::causes) lost[key(cause)] = report.lost[cause];
+  const Json advice{{"remedy", key(report.advice.remedy)}, {"text", report.advice.text}};
   return dump({{"scheduler", report.scheduler},
                {"complete", report.complete},
                {"tasks", report.tasks},
@@ -122,10 +128,19 @@ std::string as_json(const analysis::Report& report) {
                {"work_bound", report.work_bound},
                {"lower_bound", report.lower_bound},
                {"work", report.work},
+               {"lost", lost},
+               {"advice", advice},
                {"workers", array_of(report.workers, describe_worker)},
                {"kernels", array_of(report.kernels, describe_kernel)},
                {"links", array_of(report.links, describe_link)},
                {"path_shares", array_of(report.path_shares, describe_share)}});
+}
+
+std::string as_json(const Exported& exported) {
+  return dump({{"format", exported.format},
+               {"tasks", exported.tasks},
+               {"dependencies", exported.dependencies},
+               {"complete", exported.complete}});
 }
 
 }  // namespace tessera::cli

@@ -93,4 +93,10 @@ std::string as_text(const Machine& machine) {
   return text;
 }
 
+std::string as_text(const Exported& exported) {
+  return fmt::format("{}format       {}\ntasks        {}\ndependencies {}\n",
+                     exported.complete ? "" : "The trace was cut short; this is what it holds.\n",
+                     exported.format, exported.tasks, exported.dependencies);
+}
+
 }  // namespace tessera::cli

@@ -1,4 +1,9 @@
-tessera_add_app_test(command_test command_test.cpp interrupt_test.cpp pictures_test.cpp)
+tessera_add_app_test(command_test command_test.cpp interrupt_test.cpp pictures_test.cpp
+  export_test.cpp)
+if(TARGET command_test)
+  # Traces with known answers are made with the runtime's own writer.
+  target_include_directories(command_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/formats)
+endif()
 
 add_test(NAME Scripts.InstallOnlyWhatIsMissing COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts_test.sh)
 

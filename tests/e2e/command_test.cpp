@@ -3,6 +3,9 @@
 
 #include <gmock/gmock.h>
 
+#include <csignal>
+#include <thread>
+
 namespace tessera::testing {
 namespace {
 
@@ -81,7 +84,18 @@ TEST_F(Command, RunsAndReportsAsJson) {
   EXPECT_GT(report.number("/critical_path"), 0);
   EXPECT_LE(report.number("/critical_path"), report.number("/lower_bound"));
   EXPECT_LE(report.number("/lower_bound"), report.number("/makespan"));
-  EXPECT_THAT(run_tessera({"report", trace}).out, HasSubstr("cpu0"));
+  double parts = report.number("/lost/running");
+  for (const std::string part :
+       {"dependencies", "imbalance", "transfers", "submission", "overhead"}) {
+    parts += report.number("/lost/" + part);
+  }
+  EXPECT_NEAR(parts, report.number("/makespan"), 1e-9);
+  EXPECT_THAT(report.text("/advice/text"), Not(IsEmpty()));
+
+  EXPECT_THAT(run_tessera({"report", trace, "--html", folder.path("a.html")}).out,
+              HasSubstr("cpu0"));
+  EXPECT_THAT(read_file(folder.path("a.html")), HasSubstr("<svg"));
+  EXPECT_EQ(run_tessera({"report", trace, "--output", "-"}).out, read_file(folder.path("a.html")));
 }
 
 TEST_F(Command, AnOptionBeatsTheEnvironment) {
@@ -109,6 +123,9 @@ TEST_F(Command, WrongUsageSaysWhatThereIs) {
   expect_refusal(life + Words{"--colour"}, 2, "--colour");
   expect_refusal(life + Words{"-i", input}, 2, "one file");
   expect_refusal({"report"}, 2, "trace");
+  expect_refusal({"view", input, input, input}, 2, "two");
+  expect_refusal({"view", input, "--theme", "blue"}, 2, "dark, light");
+  expect_refusal({"view", "--png", folder.path("a.png")}, 2, "needs a trace");
 }
 
 TEST_F(Command, AFailedRunSaysWhy) {
@@ -150,6 +167,23 @@ TEST_F(Command, AnOutputThatDoesNotFitLeavesTheOldOne) {
   EXPECT_THAT(outcome.err, HasSubstr("File too large"));
   EXPECT_EQ(read_file(output), "old");
   EXPECT_THAT(folder.names(), ElementsAre("a, b.rle", "out.mtx"));
+}
+
+TEST_F(Command, AKilledRunLeavesATraceThatSaysSo) {
+  const std::string trace = folder.path("trace");
+  Process run(Words{tessera_command()} + life + Words{"--steps", "2000000000", "--trace", trace});
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  while (!fs::exists(trace) || fs::file_size(trace) < 200'000) {
+    ASSERT_LT(std::chrono::steady_clock::now(), deadline);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  kill(run.id(), SIGKILL);
+  EXPECT_EQ(run.wait().status, 128 + SIGKILL);
+  const Outcome report = run_tessera({"report", trace, "--json"});
+  EXPECT_EQ(report.status, 0);
+  EXPECT_EQ(report.text("/complete"), "false");
+  EXPECT_GT(report.number("/tasks"), 0);
+  EXPECT_THAT(run_tessera({"report", trace}).out, HasSubstr("cut short"));
 }
 
 TEST_F(Command, AFullDiskCostsOnlyTheTrace) {

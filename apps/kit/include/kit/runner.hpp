@@ -50,7 +50,7 @@ bool same_file(const std::string& a, const std::string& b);
 template <class Range, class Member>
 std::string list_of(const Range& range, Member member) {
   std::string list;
-  for (const auto& element : range) list += (list.empty() ? "" : ", ") + element.*member;
+  for (const auto& element : range) list.append(list.empty() ? "" : ", ").append(element.*member);
   return list;
 }
 
