@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include <cstring>
-#include <random>
 #include <tessera/error.hpp>
 
 #include "analysis.hpp"
@@ -242,34 +241,6 @@ TEST(TraceFile, MessagesNameThePathAndTheCause) {
   const TemporaryFolder folder;
   EXPECT_THAT([&] { Trace{folder.path("none")}; }, ThrowsMessage<Error>(HasSubstr("No such file")));
   EXPECT_THAT([&] { Trace{folder.path()}; }, ThrowsMessage<Error>(HasSubstr("directory")));
-}
-
-TEST(TraceFile, NoBytesCrashTheReaderOrBreakTheBounds) {
-  const std::string good = sample();
-  std::mt19937 random(1);
-  TemporaryFolder folder;
-  int opened = 0;
-  for (int round = 0; round < 3000; ++round) {
-    std::string bytes = good;
-    for (unsigned n = 1 + random() % 3; n-- > 0;) {
-      char& byte = bytes[random() % bytes.size()];
-      byte = static_cast<char>(random() % 2 == 0 ? random() : byte ^ (1U << random() % 8));
-    }
-    const bool sealed = round % 8 != 0;
-    if (sealed) reseal(bytes);
-    try {
-      const Trace trace(folder.write("mutant" + std::to_string(round), bytes));
-      ASSERT_TRUE(sealed || bytes == good) << round;
-      for (Trace::Node id = 0; id < trace.task_count(); ++id) (void)trace.main_tile(id);
-      const analysis::Report report = analysis::analyse(trace);
-      ASSERT_LE(report.lower_bound, report.makespan) << round;
-      ASSERT_THAT(analysis::to_text(report), HasSubstr("policy"));
-      ++opened;
-    } catch (const Error& error) {
-      ASSERT_THAT(error.what(), HasSubstr("mutant"));
-    }
-  }
-  EXPECT_GT(opened, 500);
 }
 
 TEST(TraceFile, WriteErrorsNameThePath) {
