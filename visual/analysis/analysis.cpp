@@ -136,10 +136,11 @@ Report analyse(const Trace& trace) {
       .scheduler = trace.scheduler(), .complete = trace.complete(), .tasks = trace.task_count()};
   auto path = std::async(std::launch::async, [&] { find_critical_path(trace, report); });
   const Survey survey = survey_tasks(trace, report);
+  // The path and the workers' times each need memory for every task, so they take turns.
+  path.get();
   const double tail =
       divide_lost_time(trace, survey, divide_worker_times(trace, survey, report), report);
   report.links = sum_transfers(trace);
-  path.get();
   report.lower_bound = std::max(report.critical_path, report.work_bound);
   report.advice = advise(report, survey, tail);
   return report;

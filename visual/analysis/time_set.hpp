@@ -26,6 +26,8 @@ class TimeSet {
       intervals_.push_back({from, to});
     }
   }
+  /// Room that is never used costs no memory, whereas growing holds two copies for a moment.
+  void reserve(std::size_t intervals) { intervals_.reserve(intervals); }
 
   /// Sorts and merges the intervals. The members below need that to have been done.
   void settle();

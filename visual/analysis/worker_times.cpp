@@ -57,6 +57,8 @@ std::vector<WorkerSets> divide_worker_times(const Trace& trace, const Survey& su
   const Arrivals arrivals(trace);
   std::vector<WorkerSets> workers(machine.size());
   std::array<OfKind, Kind::index_limit> kinds;
+  for (std::size_t i = 0; i < workers.size(); ++i)
+    workers[i].running.reserve(report.workers[i].tasks);
 
   for (Trace::Node id = 0; id < report.tasks; ++id) {
     const Trace::Task task = trace.task(id);

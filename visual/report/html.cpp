@@ -55,7 +55,9 @@ th { color: var(--faint); font-size: 13px; font-weight: 600 }
 td { border-top: 1px solid var(--grid) }
 th:first-child, td:first-child { padding-left: 0 }
 .t { text-align: left }
-small { display: inline-block; min-width: 4em; color: var(--faint); font-size: 13px }
+td:has(.bar) { width: 55% }
+.bar { margin: 0; background: var(--accent) }
+small { display: inline-block; min-width: 4.6em; color: var(--faint); font-size: 13px }
 svg { display: block; width: 100%; min-width: 720px; fill: var(--c) }
 .small svg { min-width: 0 }
 text { fill: var(--faint); font-size: 12px }
@@ -174,8 +176,7 @@ std::string bounds(const Report& report) {
   return fmt::format(
       "<div class=\"tiles\">\n{}{}{}{}</div>\n",
       tile("Makespan", report.makespan, "first submit to last end"),
-      tile("Lower bound", report.lower_bound,
-           share(report.lower_bound, "the greater of the next two")),
+      tile("Lower bound", report.lower_bound, share(report.lower_bound, "the greater bound")),
       tile("Critical path", report.critical_path,
            share(report.critical_path, "a chain of " + counted(report.path.size(), "task"))),
       tile("Work bound", report.work_bound, share(report.work_bound, "the work shared evenly")));
@@ -250,10 +251,11 @@ std::string kernels(const Trace& trace, const Report& report,
 }
 
 std::string path(const Report& report) {
-  Table table("tnn", {"Kernel", "Tasks", "Time"});
+  Table table("tnnt", {"Kernel", "Tasks", "Time", ""});
   for (const analysis::PathShare& share : table.first(report.path_shares, most_names)) {
-    table.add(
-        {named(share.name), count(share.tasks), with_share(share.time, report.critical_path)});
+    table.add({named(share.name), count(share.tasks), with_share(share.time, report.critical_path),
+               fmt::format(R"(<i class="bar" style="width: {:.1f}%"></i>)",
+                           share.time > 0 ? 100 * share.time / report.critical_path : 0)});
   }
   return section(
       "Critical path",

@@ -116,7 +116,7 @@ void Svg::text(std::string_view classes, double x, double y, std::string_view te
 std::string to_svg(const plot::Plot& plot, bool wide) {
   Svg svg = wide ? Svg(Svg::wide, 128, {Svg::wide_left, 10, Svg::wide_width, 92}, plot.title)
                  : Svg(330, 140, {58, 10, 250, 104}, plot.title);
-  svg.y_axis(plot.y, 5);
+  svg.y_axis(plot.y, 6);
   svg.x_axis(plot.x, wide ? 11 : 5);
   for (const plot::Series& series : plot.series) {
     if (series.values.empty()) continue;
