@@ -30,9 +30,18 @@ Words lines_with(const std::string& text, std::string_view part) {
   return lines;
 }
 
-const Words odd_names{"say \"hi\", twice", "two\nlines", "%s %n {}", "<b>&amp;</b>", "=1+1",
-                      "bad\xff\xc3",       "続く задача", "",         "\\N\\",        "n0 # x",
-                      std::string("nul\0\x1b[2J", 8), std::string(20'000, 'w')};
+const Words odd_names{"say \"hi\", twice",
+                      "two\nlines",
+                      "%s %n {}",
+                      "<b>&amp;</b>",
+                      "=1+1",
+                      "bad\xff\xc3",
+                      "続く задача",
+                      "",
+                      "\\N\\",
+                      "n0 # x",
+                      std::string("nul\0\x1b[2J", 8),
+                      std::string(20'000, 'w')};
 
 class Export : public ::testing::Test {
  protected:
@@ -47,7 +56,12 @@ class Export : public ::testing::Test {
   void awkward_run() {
     auto& lane = sketch.writer.lane(0);
     lane.add(TracedStore{1, "A", "matrix", 8, {8, 8, 1}, {4, 4, 1}});
-    sketch.add({.name = "parent", .sequence = sketch.sequence++, .child_scope = 1, .priority = 3, .started = 10, .ended = 1500},
+    sketch.add({.name = "parent",
+                .sequence = sketch.sequence++,
+                .child_scope = 1,
+                .priority = 3,
+                .started = 10,
+                .ended = 1500},
                {use(Mode::write, 1, 2)});
     lane.add(TracedPause{1, 100, 400});
     sketch.add({.name = "child", .scope = 1, .submitted = 50, .started = 100, .ended = 400});
@@ -55,7 +69,12 @@ class Export : public ::testing::Test {
     sketch.next("early", Sketch::gpu, 1490, 2000, {use(Mode::write, 1, 2)});
     sketch.next("overlaps", Sketch::gpu, 1995, 3000, {use(Mode::write, 1, 2)});
     for (int i = 0; i < 2; ++i) {
-      sketch.add({.name = "dropped", .sequence = sketch.sequence++, .outcome = Trace::Outcome::cancelled, .worker = 1, .started = 3000, .ended = 3000},
+      sketch.add({.name = "dropped",
+                  .sequence = sketch.sequence++,
+                  .outcome = Trace::Outcome::cancelled,
+                  .worker = 1,
+                  .started = 3000,
+                  .ended = 3000},
                  {use(Mode::write, 1, 2)});
       lane.add(TracedTransfer{1, 2, 0, 1, 128, 1000 + i, 1400 + i});
     }
@@ -64,7 +83,8 @@ class Export : public ::testing::Test {
   /// Returns what the command printed. The file is `output`.
   Outcome run(const std::string& format) {
     if (!std::exchange(finished, true)) sketch.finish();
-    Outcome outcome = run_tessera({"export", trace, "--format", format, "--output", output, "--json"});
+    Outcome outcome =
+        run_tessera({"export", trace, "--format", format, "--output", output, "--json"});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome;
   }
@@ -126,7 +146,9 @@ TEST_F(Export, DotIsDrawnWithNamesAsText) {
   chain();
   std::string svg = read_by({"dot", "-Tsvg"}, "dot");
   EXPECT_THAT(lines_with(svg, "class=\"node\""), SizeIs(odd_names.size()));
-  for (const std::string name : {"say &quot;hi&quot;, twice", "lines", "%s %n {}", "&lt;b&gt;&amp;amp;&lt;/b&gt;", R"(bad\xff\xc3)", "続く задача", R"(\N\)"}) {
+  for (const std::string name :
+       {"say &quot;hi&quot;, twice", "lines", "%s %n {}", "&lt;b&gt;&amp;amp;&lt;/b&gt;",
+        R"(bad\xff\xc3)", "続く задача", R"(\N\)"}) {
     EXPECT_THAT(svg, HasSubstr(">" + name + "</text>"));
   }
 
@@ -150,7 +172,8 @@ TEST_F(Export, CsvHasARowForEachTask) {
 TEST_F(Export, CsvAndJsonKeepNamesText) {
   chain();
   const std::string csv = exported("csv");
-  for (const std::string field : {R"(say ""hi"", twice)", "two\nlines", "'=1+1", R"(bad\xff\xc3)", "続く задача", R"(nul\x00\x1b[2J)"}) {
+  for (const std::string field : {R"(say ""hi"", twice)", "two\nlines", "'=1+1", R"(bad\xff\xc3)",
+                                  "続く задача", R"(nul\x00\x1b[2J)"}) {
     EXPECT_THAT(csv, HasSubstr(",\"" + field + "\","));
   }
   const Outcome json{.out = exported("perfetto"), .err = ""};
@@ -170,7 +193,8 @@ TEST_F(Export, PerfettosArrowsEndInsideSlicesThatDoNotOverlap) {
   awkward_run();
   const std::string json = exported("perfetto");
   const auto field = [](const std::string& event, const std::string& key) {
-    return std::llround(1000 * std::stod(event.substr(event.find('"' + key + "\":") + key.size() + 3)));
+    return std::llround(1000 *
+                        std::stod(event.substr(event.find('"' + key + "\":") + key.size() + 3)));
   };
   const Words slices = lines_with(json, R"("ph":"X")");
   // The tasks of the slices that hold a moment of an event's lane.
@@ -178,7 +202,8 @@ TEST_F(Export, PerfettosArrowsEndInsideSlicesThatDoNotOverlap) {
     std::vector<std::int64_t> tasks;
     for (const std::string& slice : slices) {
       const std::int64_t offset = field(event, "ts") + later - field(slice, "ts");
-      if (field(slice, "tid") == field(event, "tid") && offset > 0 && offset < field(slice, "dur")) {
+      if (field(slice, "tid") == field(event, "tid") && offset > 0 &&
+          offset < field(slice, "dur")) {
         tasks.push_back(field(slice, "task") / 1000);
       }
     }
@@ -199,6 +224,19 @@ TEST_F(Export, PerfettosArrowsEndInsideSlicesThatDoNotOverlap) {
     EXPECT_EQ(field(starts[i], "id"), field(ends[i], "id"));
     EXPECT_LT(field(starts[i], "ts"), field(ends[i], "ts"));
   }
+}
+
+TEST_F(Export, PerfettosSlicesStayApartWhenItTruncatesTheirTimes) {
+  for (int i = 0; i < 2000; ++i) sketch.next("task", 0, i * 7L, i * 7L + 7);
+  const auto read = [](const std::string& event, const std::string& key) {
+    return static_cast<std::int64_t>(std::stod(event.substr(event.find(key) + key.size())) * 1000);
+  };
+  std::int64_t free = 0;
+  for (const std::string& slice : lines_with(exported("perfetto"), R"("ph":"X")")) {
+    ASSERT_GE(read(slice, "\"ts\":"), free) << slice;
+    free = read(slice, "\"ts\":") + read(slice, "\"dur\":");
+  }
+  EXPECT_NEAR(free, 14'000, 2);
 }
 
 TEST_F(Export, ManyTasksAfterManyStayLinear) {
@@ -239,15 +277,20 @@ TEST_F(Export, IsWholeOrNotAtAll) {
     EXPECT_EQ(read_file(trace), whole);
   };
   const std::string tessera = tessera_command();
-  expect_refusal({"prlimit", "--fsize=4096", tessera, "export", trace, "--format", "csv", "-o", output}, 1, "too large");
-  expect_refusal({tessera, "export", output, "--format", "csv", "-o", trace}, 1, "not a Tessera trace");
-  expect_refusal({tessera, "export", trace, "--format", "csv", "-o", trace}, 2, "replace the trace");
+  expect_refusal(
+      {"prlimit", "--fsize=4096", tessera, "export", trace, "--format", "csv", "-o", output}, 1,
+      "too large");
+  expect_refusal({tessera, "export", output, "--format", "csv", "-o", trace}, 1,
+                 "not a Tessera trace");
+  expect_refusal({tessera, "export", trace, "--format", "csv", "-o", trace}, 2,
+                 "replace the trace");
   expect_refusal({tessera, "report", trace, "--html", trace}, 2, "replace the trace");
   expect_refusal({tessera, "view", trace, "--png", trace}, 2, "replace the trace");
   expect_refusal({tessera, "export", trace, "--format", "otf2", "-o", output}, 2, "perfetto, paje");
   expect_refusal({tessera, "export", trace, "-o", output}, 2, "--format");
   EXPECT_THAT(sketch.folder.names(), ElementsAre("output", "run.trace"));
-  EXPECT_EQ(run_tessera({"export", trace, "-o", output + ".JSON", "--json"}).text("/format"), "perfetto");
+  EXPECT_EQ(run_tessera({"export", trace, "-o", output + ".JSON", "--json"}).text("/format"),
+            "perfetto");
 }
 
 }  // namespace

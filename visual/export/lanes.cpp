@@ -1,10 +1,11 @@
 #include "lanes.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace tessera::exports {
 
-Lanes::Lanes(const Trace& trace, Trace::Time shortest) {
+Lanes::Lanes(const Trace& trace, Spacing spacing) {
   std::vector<std::uint32_t> first_lane;
   for (const Worker worker : trace.machine().workers) {
     first_lane.push_back(static_cast<std::uint32_t>(lanes_.size()));
@@ -35,19 +36,20 @@ Lanes::Lanes(const Trace& trace, Trace::Time shortest) {
     add(from, task.ended);
   }
   first_of_.push_back(next());
-  for (Lane& lane : lanes_) put_in_order(lane, shortest);
+  for (Lane& lane : lanes_) put_in_order(lane, spacing);
 }
 
-void Lanes::put_in_order(Lane& lane, Trace::Time shortest) {
-  // Workers keep near the order of submission, which a merge sort turns to account.
-  std::stable_sort(lane.slices.begin(), lane.slices.end(), [&](std::uint32_t a, std::uint32_t b) {
-    return std::pair(slices_[a].from, slices_[a].to) < std::pair(slices_[b].from, slices_[b].to);
+void Lanes::put_in_order(Lane& lane, Spacing spacing) {
+  std::sort(lane.slices.begin(), lane.slices.end(), [&](std::uint32_t a, std::uint32_t b) {
+    return std::tie(slices_[a].from, slices_[a].to, a) <
+           std::tie(slices_[b].from, slices_[b].to, b);
   });
   Trace::Time free = INT64_MIN;
   for (const std::uint32_t index : lane.slices) {
     Slice& slice = slices_[index];
     slice.from = std::max(slice.from, free);
-    free = slice.to = std::max(slice.to, slice.from + shortest);
+    slice.to = std::max(slice.to, slice.from + spacing.shortest_slice);
+    free = slice.to + spacing.shortest_gap;
   }
 }
 

@@ -22,9 +22,14 @@ class Lanes {
     std::vector<std::uint32_t> slices{};  ///< For `slice`, in the order of time.
   };
 
-  /// Slices last at least `shortest`. One that would begin before the last has ended, as a device's
-  /// clock can have it, begins then.
-  Lanes(const Trace& trace, Trace::Time shortest);
+  struct Spacing {
+    Trace::Time shortest_slice = 0;
+    Trace::Time shortest_gap = 0;
+  };
+
+  /// A slice that would begin too soon after the last, or before its end as a device's clock can
+  /// have it, begins later.
+  Lanes(const Trace& trace, Spacing spacing);
 
   [[nodiscard]] const std::vector<Lane>& all() const { return lanes_; }
   [[nodiscard]] const Slice& slice(std::uint32_t index) const { return slices_[index]; }
@@ -34,7 +39,7 @@ class Lanes {
   }
 
  private:
-  void put_in_order(Lane& lane, Trace::Time shortest);
+  void put_in_order(Lane& lane, Spacing spacing);
 
   std::vector<Lane> lanes_;
   std::vector<Slice> slices_;  // Task by task.

@@ -50,7 +50,7 @@ constexpr std::string_view types = R"(0 R 0 Run
 class Writer {
  public:
   Writer(const Trace& trace, const Sink& sink)
-      : trace_(trace), lanes_(trace, 0), arrows_(trace), out_(sink) {}
+      : trace_(trace), lanes_(trace, {}), arrows_(trace), out_(sink) {}
 
   std::size_t write() {
     find_successors();

@@ -8,8 +8,13 @@
 namespace tessera::exports {
 namespace {
 
-// An end of an arrow belongs to the slice that it lies in, so every slice needs an inner moment.
-constexpr Trace::Time shortest_slice = 2;
+// Perfetto multiplies microseconds by 1000 and truncates, so a time or a duration may lose a
+// nanosecond. Slices that touched could then overlap, and one would be dropped. An end of an arrow
+// belongs to the slice that it lies in, so it keeps clear of both edges.
+constexpr Trace::Time start_margin = 1;
+constexpr Trace::Time end_margin = 3;
+constexpr Lanes::Spacing spacing{.shortest_slice = start_margin + 1 + end_margin,
+                                 .shortest_gap = 1};
 // Perfetto takes a thread whose id is its process's for the main one. Process ids are 1 and 2.
 constexpr std::uint32_t first_thread = 100;
 
@@ -47,8 +52,8 @@ void write_task(const Trace& trace, Trace::Node id, const Lanes& lanes,
 
 void write_arrow(std::size_t id, const Lanes::Slice& from, const Lanes::Slice& to, Text& out) {
   // An arrow must not go back in time, though the clocks of two workers may say so.
-  const Trace::Time leaves = std::clamp(to.from, from.from + 1, from.to - 1);
-  const Trace::Time arrives = std::clamp(leaves + 1, to.from + 1, to.to - 1);
+  const Trace::Time leaves = std::clamp(to.from, from.from + start_margin, from.to - end_margin);
+  const Trace::Time arrives = std::clamp(leaves + 1, to.from + start_margin, to.to - end_margin);
   out(",\n", R"({"ph":"s","cat":"dep","name":"dep","id":)", id, R"(,"pid":1,"tid":)",
       first_thread + from.lane, R"(,"ts":)", Microseconds{leaves}, "},\n",
       R"({"ph":"f","bp":"e","cat":"dep","name":"dep","id":)", id, R"(,"pid":1,"tid":)",
@@ -79,7 +84,7 @@ void write_transfers(const Trace& trace, Text& out) {
 }  // namespace
 
 std::size_t write_perfetto(const Trace& trace, const Sink& sink) {
-  const Lanes lanes(trace, shortest_slice);
+  const Lanes lanes(trace, spacing);
   const std::vector<std::string> names = task_names(trace, json_string);
   Arrows arrows(trace);
   Text out(sink);
