@@ -1,9 +1,7 @@
-find_package(Boost CONFIG REQUIRED)
-
 add_library(tessera_analysis STATIC
   advice.cpp analysis.cpp critical_path.cpp explain.cpp lost_time.cpp plots.cpp task_index.cpp
   text.cpp time_set.cpp worker_times.cpp)
 target_include_directories(tessera_analysis PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tessera_analysis
   PUBLIC tessera tessera_plot
-  PRIVATE Boost::headers fmt::fmt-header-only Threads::Threads)
+  PRIVATE fmt::fmt-header-only Threads::Threads)

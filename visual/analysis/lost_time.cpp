@@ -168,7 +168,7 @@ Kind busiest_kind(const Machine& machine, const std::vector<WorkerSets>& sets) {
 }
 
 void add(Coverage& coverage, const TimeSet& set) {
-  for (const auto [from, to] : set.intervals()) coverage.add(from, to);
+  set.each([&](Time from, Time to) { coverage.add(from, to); });
 }
 
 /// Returns, by worker of the kind, when a task that it went on to run was ready.
@@ -235,14 +235,13 @@ double divide_lost_time(const Trace& trace, const Survey& survey, std::vector<Wo
   double time_running = 0;
   bool on_device = false;
   for (std::size_t i = 0; i < workers.size(); ++i) {
-    WorkerSets sets = std::move(workers[i]);
+    const WorkerSets sets = std::move(workers[i]);
     add(coverages[running_anywhere], sets.running);
     if (machine.workers[i].kind().index != kind.index) continue;
     on_device = machine.workers[i].memory() != 0;
     time_running += static_cast<double>(sets.running.length());
-    TimeSet engaged = std::move(sets.running);
-    add(coverages[running], engaged);
-    if (sets.fetching.length() != 0) engaged = united(engaged, sets.fetching);
+    add(coverages[running], sets.running);
+    const TimeSet engaged = united(sets.running, sets.fetching);
     add(coverages[fetching], engaged);
     wanted_by[i].settle();
     add(coverages[wanted], united(engaged, std::exchange(wanted_by[i], {})));

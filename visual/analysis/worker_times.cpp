@@ -57,8 +57,6 @@ std::vector<WorkerSets> divide_worker_times(const Trace& trace, const Survey& su
   const Arrivals arrivals(trace);
   std::vector<WorkerSets> workers(machine.size());
   std::array<OfKind, Kind::index_limit> kinds;
-  for (std::size_t i = 0; i < workers.size(); ++i)
-    workers[i].running.reserve(report.workers[i].tasks);
 
   for (Trace::Node id = 0; id < report.tasks; ++id) {
     const Trace::Task task = trace.task(id);
@@ -74,19 +72,14 @@ std::vector<WorkerSets> divide_worker_times(const Trace& trace, const Survey& su
       arrivals.add_waits(task, use.tile(), machine[worker].memory(), workers[worker].fetching);
     }
   }
-  for (OfKind& kind : kinds) {
-    kind.ready.settle();
-    kind.ready.prepare_overlaps();
-  }
+  for (OfKind& kind : kinds) kind.ready.settle();
 
   for (std::size_t i = 0; i < workers.size(); ++i) {
     OfKind& kind = kinds[static_cast<std::size_t>(machine[i].kind().index)];
     workers[i].running.settle();
     workers[i].fetching.settle();
     const Time running = workers[i].running.length();
-    TimeSet both;
-    if (workers[i].fetching.length() != 0) both = united(workers[i].running, workers[i].fetching);
-    const TimeSet& engaged = both.length() != 0 ? both : workers[i].running;
+    const TimeSet engaged = united(workers[i].running, workers[i].fetching);
     const Time with_ready = kind.ready.length() - kind.ready.overlap(engaged);
 
     WorkerTime& time = report.workers[i];

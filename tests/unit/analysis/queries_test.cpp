@@ -8,6 +8,7 @@
 #include "explain.hpp"
 #include "planned.hpp"
 #include "plots.hpp"
+#include "time_set.hpp"
 
 namespace tessera::testing {
 namespace {
@@ -16,6 +17,27 @@ using namespace analysis;  // NOLINT(google-build-using-namespace)
 using ::testing::HasSubstr;
 using Node = Trace::Node;
 using Values = std::vector<double>;
+
+TEST(TimeSet, AgreesWithATableOfMoments) {
+  constexpr int moments = 400'000;
+  std::mt19937 random(1);
+  std::array<TimeSet, 2> sets;
+  std::vector<unsigned> holders(moments);
+  for (int i = 0; i < 30'000; ++i) {
+    const unsigned which = i % 50 == 0 ? 1 : 0;
+    const int from = static_cast<int>(random() % (moments - 300));
+    const int to = from + static_cast<int>(random() % (which == 1 ? 300 : 10));
+    sets[which].add(from - 1000, to - 1000);
+    for (int moment = from; moment < to; ++moment) holders[moment] |= 1U << which;
+  }
+  for (TimeSet& set : sets) set.settle();
+  const auto count = [&](unsigned bits) { return std::ranges::count(holders, bits); };
+  EXPECT_EQ(sets[0].length(), count(1) + count(3));
+  EXPECT_EQ(sets[0].overlap(sets[1]), count(3));
+  EXPECT_EQ(sets[1].overlap(sets[0]), count(3));
+  EXPECT_EQ(united(sets[0], sets[1]).length(), moments - count(0));
+  EXPECT_EQ(sets[0].overlap(TimeSet()), 0);
+}
 
 TEST(TaskIndex, EdgesAgreeWithTheTrace) {
   const Trace trace = random_trace(1, 900, 1'000'000);
