@@ -69,8 +69,8 @@ class PathFinder {
       : trace_(trace),
         tasks_(trace.task_count()),
         finish_(tasks_),
-        previous_(tasks_),
-        inside_(trace.scopes().size() > 1 ? tasks_ : 0, Path{.length = unset}),
+        previous_(trace.scopes().size() > 1 ? tasks_ : 0),
+        inside_(previous_.size(), Path{.length = unset}),
         joins_(trace.node_count() - tasks_, Path{.length = unset}) {}
 
   Path longest() {
@@ -128,7 +128,7 @@ class PathFinder {
     for (const Node node : trace_.predecessors(id)) before.keep_longer(through(node));
     // No path is longer than the time that it really took, even where clocks disagree a little.
     const Time start = std::min(before.length, std::max<Time>(0, task.started - origin));
-    previous_[id] = before.last;
+    if (!previous_.empty()) previous_[id] = before.last;
     finish_[id] = start + span(id, task);
     return {finish_[id], id};
   }
@@ -148,11 +148,21 @@ class PathFinder {
     return inside_[id].length;
   }
 
+  /// The task before this one on the longest path through it.
+  [[nodiscard]] Node previous(Node id) const {
+    if (!previous_.empty()) return previous_[id];
+    Path before;
+    for (const Node node : trace_.predecessors(id)) {
+      before.keep_longer(node < tasks_ ? Path{finish_[node], node} : joins_[node - tasks_]);
+    }
+    return before.last;
+  }
+
   /// Pushes a task and those before it on its path. Returns the sum of their spans.
   Time push_chain(Node last, std::vector<Node>& stack) const {
     constexpr Time saturated = INT64_MAX / 2;
     Time sum = 0;
-    for (Node id = last; id != Trace::no_task; id = previous_[id]) {
+    for (Node id = last; id != Trace::no_task; id = previous(id)) {
       stack.push_back(id);
       sum = std::min(sum + span(id, trace_.task(id)), saturated);
     }
@@ -161,10 +171,10 @@ class PathFinder {
 
   const Trace& trace_;
   Node tasks_;
-  // By task: the longest path through it, and the task before it on that path.
-  std::vector<Time> finish_;
+  std::vector<Time> finish_;  // By task: the longest path through it.
+  // By task, and empty if nothing is nested: its `previous`, and a parent's span.
   std::vector<Node> previous_;
-  std::vector<Path> inside_;  // By task: a parent's span. Empty if nothing is nested.
+  std::vector<Path> inside_;
   std::vector<Path> joins_;
   std::vector<Path> ended_by_pause_;
 };
