@@ -5,6 +5,11 @@ root=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 source "$root/scripts/common.sh"
 
 install_missing "${build_packages[@]}"
+# The viewer's packages are large, so they wait until it is wanted. CMake then looks for them again.
+if [[ ${1-} == view && ! -e $root/build/lib/tessera/libtessera_viewer.so ]]; then
+  install_missing "${viewer_packages[@]}"
+  build "$root/build" tessera_cli -DTESSERA_VIEWER=ON
+fi
 build "$root/build" tessera_cli
 if (($# > 0)); then exec "$root/build/bin/tessera" "$@"; fi
 
@@ -16,6 +21,7 @@ That was Conway's Life, run as tiled tasks. Try next:
   $self run life --output life.png
   $self run cholesky --size 4096 --check --trace cholesky.trace
   $self report cholesky.trace
+  $self view cholesky.trace
   $self list
   $self run life --help
 END

@@ -4,6 +4,7 @@ include(GNUInstallDirs)
 option(TESSERA_APPS "Build the tessera command and its apps" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_TESTS "Build the tests" OFF)
 option(TESSERA_CUDA "Use CUDA if it is found" ON)
+option(TESSERA_VIEWER "Build the viewer if Dear ImGui and SDL are found" ON)
 option(TESSERA_WERROR "Treat warnings as errors" OFF)
 set(TESSERA_SANITIZE "" CACHE STRING "Sanitizers to build with: thread, or address,undefined")
 

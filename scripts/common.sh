@@ -3,7 +3,9 @@
 
 build_packages=(g++ cmake ninja-build pkgconf libboost-context-dev libfmt-dev libhwloc-dev
   libzstd-dev libcli11-dev libhwy-dev liblapacke-dev libopenblas-dev libstb-dev nlohmann-json3-dev)
-test_packages=(libgmock-dev libgtest-dev spin)
+# Without these everything but `tessera view` builds.
+viewer_packages=(libimgui-dev libsdl2-dev libfontconfig-dev fonts-open-sans fonts-dejavu-core)
+test_packages=(libgmock-dev libgtest-dev spin graphviz pajeng xvfb xdotool "${viewer_packages[@]}")
 
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(env -u OMP_NUM_THREADS nproc)}
 ctest_options=(--parallel "$jobs" --output-on-failure --no-tests=error)
