@@ -68,6 +68,18 @@ TEST(ViewerLanes, AgreeWithAPlainListAtEveryZoom) {
   }
 }
 
+TEST(ViewerLanes, ACrowdIsAsBusyAsItsTasks) {
+  Sketch sketch;
+  for (int i = 0; i < 3000; ++i) sketch.next("task", 0, i * 100, i * 100 + 25);
+  const Lanes lanes(sketch.finish());
+  std::vector<viewer::Block> blocks;
+  for (const std::int64_t column : {1000, 10'000}) {
+    lanes.blocks(0, 0, lanes.end(), column, blocks);
+    ASSERT_EQ(std::ssize(blocks), 300'000 / column);
+    for (const viewer::Block& block : blocks) ASSERT_NEAR(block.busy, 0.25, 0.03);
+  }
+}
+
 TEST(ViewerLanes, LeaveAParentsPausesToItsChildren) {
   Sketch sketch;
   sketch.add({.name = "parent", .child_scope = 1, .started = 0, .ended = 100});

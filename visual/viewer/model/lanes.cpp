@@ -210,20 +210,19 @@ Time Lanes::busy(int lane, Time from, Time to) const {
   return std::clamp<Time>(until(to) - until(from), 0, to - from);
 }
 
-// Whole groups have exact sums. Of the other spans, a few stand for all.
+// The crowd's whole groups have exact sums, and stand for it. Without any, a few of its spans do.
 Time Lanes::estimate_busy(int lane, std::size_t first, std::size_t count) const {
   constexpr std::size_t most_samples = 6;
   const std::size_t low = (first + group - 1) / group;
-  const std::size_t high = std::max(low, (first + count) / group);
-  const std::size_t others = count - (high - low) * group;
-  const std::size_t samples = std::min(others, high > low ? 1 : most_samples);
-  const auto& sums = rows_[lane].busy_before;
-  Time sum = high > low ? sums[high] - sums[low] : 0;
-  for (std::size_t i = 0; i < samples; ++i) {
+  const std::size_t high = (first + count) / group;
+  const std::size_t samples = high > low ? (high - low) * group : std::min(count, most_samples);
+  Time sum = high > low ? rows_[lane].busy_before[high] - rows_[lane].busy_before[low] : 0;
+  for (std::size_t i = 0; high <= low && i < samples; ++i) {
     const Span sample = span(lane, first + i * count / samples);
-    sum += (sample.to - sample.from) * static_cast<Time>(others) / static_cast<Time>(samples);
+    sum += sample.to - sample.from;
   }
-  return sum;
+  return static_cast<Time>(static_cast<double>(sum) * static_cast<double>(count) /
+                           static_cast<double>(samples));
 }
 
 void Lanes::blocks(int lane, Time from, Time to, Time column, std::vector<Block>& found) const {
