@@ -51,6 +51,7 @@ std::string as_text(const kit::Result& result) {
   for (const kit::Figure& figure : result.figures) {
     std::visit([&](const auto& value) { line(figure.name, value); }, figure.value);
   }
+  if (result.frames != 0) line("frames", result.frames);
   if (result.checked) line("check", result.difference ? "failed" : "passed");
   return text;
 }
@@ -90,6 +91,12 @@ std::string as_text(const Machine& machine) {
   if (!machine.notes.empty()) text += "Not in use\n";
   for (const std::string& note : machine.notes) text += fmt::format("  {}\n", note);
   return text;
+}
+
+std::string as_text(const Exported& exported) {
+  return fmt::format("{}format       {}\ntasks        {}\ndependencies {}\n",
+                     exported.complete ? "" : "The trace was cut short; this is what it holds.\n",
+                     exported.format, exported.tasks, exported.dependencies);
 }
 
 }  // namespace tessera::cli

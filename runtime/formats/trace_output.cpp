@@ -1,6 +1,7 @@
 #include "trace_output.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,21 +9,35 @@
 #include <cerrno>
 #include <new>
 #include <system_error>
-#include <tessera/error.hpp>
+#include <tessera/trace.hpp>
 #include <utility>
 
 namespace tessera::detail::trace_format {
 
+bool claim(int descriptor) noexcept {
+  // A file system that has no locks is no reason to refuse.
+  return ::flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 OutputFile::OutputFile(std::string path)
     : path_(std::move(path)),
-      descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+      descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail(errno);
   check();
   struct stat status{};
-  rlimit limit{};
-  if (::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) &&
-      ::getrlimit(RLIMIT_FSIZE, &limit) == 0) {
-    room_ = limit.rlim_cur;
+  if (::fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) {
+    if (!claim(descriptor_)) {
+      close();
+      throw TraceError("cannot write the trace '" + path_ +
+                       "': another runtime is writing it; give each its own path");
+    }
+    if (::ftruncate(descriptor_, 0) != 0) {
+      fail(errno);
+      close();
+      check();
+    }
+    rlimit limit{};
+    if (::getrlimit(RLIMIT_FSIZE, &limit) == 0) room_ = limit.rlim_cur;
   }
   append(std::bit_cast<std::array<char, sizeof(FileHeader)>>(FileHeader{}));
 }
@@ -51,7 +66,8 @@ void OutputFile::fail(int error) noexcept {
 void OutputFile::check() {
   const std::scoped_lock lock(mutex_);
   if (error_ == 0) return;
-  throw Error("cannot write the trace '" + path_ + "': " + std::generic_category().message(error_));
+  throw TraceError("cannot write the trace '" + path_ +
+                   "': " + std::generic_category().message(error_));
 }
 
 void OutputFile::close() noexcept {
@@ -78,10 +94,7 @@ bool OutputBlock::grow(std::size_t bytes) noexcept {
 void OutputBlock::write() noexcept {
   if (empty()) return;
   const std::span block(bytes_.data(), size_);
-  header_.bytes = static_cast<std::uint32_t>(size_ - sizeof header_);
-  header_.contents_checksum = checksum(block.subspan(sizeof header_));
-  header_.header_checksum = checksum(header_);
-  std::memcpy(block.data(), &header_, sizeof header_);
+  seal(header_, block);
   file_->append(block);
   header_.records = header_.uses = 0;
   size_ = sizeof header_;

@@ -3,6 +3,9 @@
 
 #include <gmock/gmock.h>
 
+#include <csignal>
+#include <thread>
+
 namespace tessera::testing {
 namespace {
 
@@ -40,6 +43,8 @@ TEST_F(Command, GivesItsVersionAndHelp) {
   EXPECT_THAT(run_tessera({"--version"}).out, StartsWith("tessera 0."));
   EXPECT_THAT(run_tessera({"--help"}).out, HasSubstr("report"));
   EXPECT_THAT(run_tessera({"run", "--help"}).out, HasSubstr("cholesky"));
+  EXPECT_EQ(run_tessera({"help"}).out, run_tessera({"--help"}).out);
+  EXPECT_THAT(run_tessera({"help", "run", "life"}).out, HasSubstr("--boundary"));
   const Outcome help = run_tessera({"run", "life", "--help"});
   EXPECT_EQ(help.status, 0);
   EXPECT_THAT(help.out, HasSubstr("--boundary dead|torus"));
@@ -79,7 +84,18 @@ TEST_F(Command, RunsAndReportsAsJson) {
   EXPECT_GT(report.number("/critical_path"), 0);
   EXPECT_LE(report.number("/critical_path"), report.number("/lower_bound"));
   EXPECT_LE(report.number("/lower_bound"), report.number("/makespan"));
-  EXPECT_THAT(run_tessera({"report", trace}).out, HasSubstr("cpu0"));
+  double parts = report.number("/lost/running");
+  for (const std::string part :
+       {"dependencies", "imbalance", "transfers", "submission", "overhead"}) {
+    parts += report.number("/lost/" + part);
+  }
+  EXPECT_NEAR(parts, report.number("/makespan"), 1e-9);
+  EXPECT_THAT(report.text("/advice/text"), Not(IsEmpty()));
+
+  EXPECT_THAT(run_tessera({"report", trace, "--html", folder.path("a.html")}).out,
+              HasSubstr("cpu0"));
+  EXPECT_THAT(read_file(folder.path("a.html")), HasSubstr("<svg"));
+  EXPECT_EQ(run_tessera({"report", trace, "--output", "-"}).out, read_file(folder.path("a.html")));
 }
 
 TEST_F(Command, AnOptionBeatsTheEnvironment) {
@@ -101,12 +117,15 @@ TEST_F(Command, WrongUsageSaysWhatThereIs) {
   expect_refusal(life + Words{"--scheduler", "hfet", "--variant", "seq"}, 2, "heft");
   expect_refusal(life + Words{"--output", folder.path("a.gif")}, 2, ".rle, .png");
   expect_refusal(life + Words{"--output", ""}, 2, "empty");
-  expect_refusal(life + Words{"--cpus", "-1"}, 2, "--cpus");
+  expect_refusal(life + Words{"--cpus", "-1"}, 2, "--cpus takes a whole number from 0 to 4096");
   expect_refusal(life + Words{"--cpus", "2000000000"}, 2, "2000000000");
   expect_refusal(life + Words{"--size", "3x"}, 2, "WxH");
   expect_refusal(life + Words{"--colour"}, 2, "--colour");
   expect_refusal(life + Words{"-i", input}, 2, "one file");
   expect_refusal({"report"}, 2, "trace");
+  expect_refusal({"view", input, input, input}, 2, "two");
+  expect_refusal({"view", input, "--theme", "blue"}, 2, "dark, light");
+  expect_refusal({"view", "--png", folder.path("a.png")}, 2, "needs a trace");
 }
 
 TEST_F(Command, AFailedRunSaysWhy) {
@@ -148,6 +167,54 @@ TEST_F(Command, AnOutputThatDoesNotFitLeavesTheOldOne) {
   EXPECT_THAT(outcome.err, HasSubstr("File too large"));
   EXPECT_EQ(read_file(output), "old");
   EXPECT_THAT(folder.names(), ElementsAre("a, b.rle", "out.mtx"));
+}
+
+TEST_F(Command, AKilledRunLeavesATraceThatSaysSo) {
+  const std::string trace = folder.path("trace");
+  Process run(Words{tessera_command()} + life + Words{"--steps", "2000000000", "--trace", trace});
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  while (!fs::exists(trace) || fs::file_size(trace) < 200'000) {
+    ASSERT_LT(std::chrono::steady_clock::now(), deadline);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  kill(run.id(), SIGKILL);
+  EXPECT_EQ(run.wait().status, 128 + SIGKILL);
+  const Outcome report = run_tessera({"report", trace, "--json"});
+  EXPECT_EQ(report.status, 0);
+  EXPECT_EQ(report.text("/complete"), "false");
+  EXPECT_GT(report.number("/tasks"), 0);
+  EXPECT_THAT(run_tessera({"report", trace}).out, HasSubstr("cut short"));
+}
+
+TEST_F(Command, AFullDiskCostsOnlyTheTrace) {
+  ASSERT_EQ(run_tessera(life + Words{"-o", folder.path("wanted.rle")}).status, 0);
+  for (const std::string variant : {"tiled", "seq"}) {
+    const std::string output = folder.path(variant + ".rle");
+    const Outcome outcome = run_tessera(
+        life + Words{"--variant", variant, "--trace", "/dev/full", "-o", output, "--json"});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("'/dev/full': No space left"));
+    EXPECT_THAT(outcome.text("/trace_error"), HasSubstr("No space left"));
+    EXPECT_EQ(outcome.number("/result/population"), 5);
+    EXPECT_EQ(read_file(output), read_file(folder.path("wanted.rle")));
+  }
+}
+
+TEST_F(Command, AnOptionThatWouldBeIgnoredIsRefused) {
+  expect_refusal(life + Words{"--density", "0.5"}, 2, "--input or --density");
+  expect_refusal(life + Words{"--seed", "5"}, 2, "--input or --seed");
+  expect_refusal({"run", "cholesky", "-i", input, "--seed", "4"}, 2, "--input or --seed");
+}
+
+TEST_F(Command, ADashIsAStandardStreamAndABareExtensionCounts) {
+  const Outcome piped = Process({"sh", "-c", R"(exec "$0" run life -i - -o - --steps 8 <"$1")",
+                                 tessera_command(), input})
+                            .wait();
+  EXPECT_THAT(piped.out, HasSubstr("x = 3, y = 3"));
+  EXPECT_THAT(run_tessera(life + Words{"--trace", "-"}).out, StartsWith("\x89TESSERA"));
+  expect_refusal(life + Words{"--frames", "-"}, 2, "folder");
+  ASSERT_EQ(run_tessera(life + Words{"-o", folder.path(".png")}).status, 0);
+  EXPECT_THAT(read_file(folder.path(".png")), StartsWith("\x89PNG"));
 }
 
 }  // namespace

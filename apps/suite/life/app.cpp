@@ -29,8 +29,13 @@ kit::App app() {
               {.name = "density",
                .type = Type::real,
                .help = "The share of live cells on a random board",
-               .preset = "0.5"},
-              {.name = "seed", .help = "Picks the random board", .preset = "1", .least = 0},
+               .preset = "0.5",
+               .without_input = true},
+              {.name = "seed",
+               .help = "Picks the random board",
+               .preset = "1",
+               .least = 0,
+               .without_input = true},
               {.name = "tile",
                .type = Type::size,
                .help = "Cells in a task, rounded up to multiples of 64. Default: to suit the board",
@@ -57,6 +62,7 @@ kit::App app() {
       .compare = compare,
       .formats = {{".rle", [](const State& state,
                               const kit::Write& write) { io::write_rle(state.pattern, write); }}},
+      .extent = extent,
       .picture = picture,
   });
 }

@@ -13,6 +13,8 @@ struct Request {
   Settings settings;
   std::string variant{};  ///< Empty for the app's default.
   std::string output{};
+  std::string frames{};   ///< The folder to write PNG frames in, if any.
+  Index frame_every = 1;  ///< Steps.
   Options runtime{};
   bool show_progress = false;
 };
@@ -27,6 +29,8 @@ struct Result {
   Figures figures{};
   bool checked = false;
   Difference difference{};  ///< If there is one, the output was not written.
+  std::size_t frames = 0;
+  std::optional<std::string> trace_error{};  ///< Why the trace is not whole. All else went on.
 };
 
 /// Refuses what it can before computing: wrong usage with `OptionError`, the rest with `Error`.
@@ -36,6 +40,9 @@ Result run(const App& app, Request request);
 /// The app's formats, with ".png" if it has a picture. They refer to `app`.
 std::vector<Format<std::any>> formats_of(const App& app);
 
+/// A file's name from its last dot, in lower case. Empty if it has no dot.
+std::string extension_of(const std::string& path);
+
 /// Whether writing to one path would spoil what is at the other. Not so for a terminal.
 bool same_file(const std::string& a, const std::string& b);
 
@@ -43,7 +50,7 @@ bool same_file(const std::string& a, const std::string& b);
 template <class Range, class Member>
 std::string list_of(const Range& range, Member member) {
   std::string list;
-  for (const auto& element : range) list += (list.empty() ? "" : ", ") + element.*member;
+  for (const auto& element : range) list.append(list.empty() ? "" : ", ").append(element.*member);
   return list;
 }
 
