@@ -113,6 +113,13 @@ class Adviser {
   }
 
   [[nodiscard]] Advice slow_starts() const {
+    if (lost_.kind != Kind{}.name) {
+      return {Remedy::quicker_starts,
+              "The device was slow to start tasks that were ready, which cost " +
+                  cost(Cause::overhead) +
+                  ": its first use, and pinning each array at its first copy, take such time, so "
+                  "attach data once and reuse it."};
+    }
     return {Remedy::quicker_starts,
             "Workers were slow to start tasks that were ready, which cost " +
                 cost(Cause::overhead) +

@@ -123,6 +123,12 @@ TEST(Advice, GapsBetweenTasks) {
   }
 }
 
+TEST(Advice, ADeviceThatStartsLate) {
+  Sketch sketch;
+  sketch.next("scale", Sketch::gpu, 3000 * us, 4000 * us);
+  expect_advice(sketch, "quicker_starts", {.overhead = 3000}, "pinning");
+}
+
 TEST(Advice, HeavyTransfers) {
   Sketch sketch;
   for (int i = 0; i < 10; ++i) {
