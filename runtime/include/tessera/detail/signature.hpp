@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 
 namespace tessera::detail {
 
@@ -14,21 +15,22 @@ std::tuple<Parameters...> parameters_of(Result (Object::*)(Parameters...));
 template <class Result, class Object, class... Parameters>
 std::tuple<Parameters...> parameters_of(Result (Object::*)(Parameters...) const);
 
+template <class Function>
+auto parameters_of(const Function& function) -> decltype(parameters_of(&Function::operator()));
+
+template <class... Parameters>
+constexpr bool is_value_at(std::size_t position, const std::tuple<Parameters...>* /*all*/) {
+  [[maybe_unused]] std::size_t index = 0;
+  return ((index++ == position && !std::is_reference_v<Parameters>) || ...);
+}
+
 /// False for a generic or overloaded function, whose parameters are unknown.
 template <class Function, std::size_t position>
-inline constexpr bool takes_by_value = [] {
-  const auto among = []<class... Parameters>(std::tuple<Parameters...>* /*all*/) {
-    [[maybe_unused]] std::size_t index = 0;
-    return ((index++ == position && !std::is_reference_v<Parameters>) || ...);
-  };
-  if constexpr (requires { parameters_of(&Function::operator()); }) {
-    return among(static_cast<decltype(parameters_of(&Function::operator()))*>(nullptr));
-  } else if constexpr (std::is_pointer_v<Function>) {
-    return among(static_cast<decltype(parameters_of(Function{}))*>(nullptr));
-  } else {
-    return false;
-  }
-}();
+inline constexpr bool takes_by_value = false;
+template <class Function, std::size_t position>
+  requires(!std::is_member_pointer_v<Function>) && requires(Function& f) { parameters_of(f); }
+inline constexpr bool takes_by_value<Function, position> = is_value_at(
+    position, static_cast<decltype(parameters_of(std::declval<Function&>()))*>(nullptr));
 
 template <class T>
 concept Container = requires { typename std::remove_cvref_t<T>::allocator_type; };
