@@ -87,18 +87,13 @@ void CpuWorker::execute_with_care(Record& record, Scope& scope, std::uint64_t se
       record.type->run(record.closure(), call);
     });
   }
-  const auto unstage = [&] {
-    if (!staging) return;
+  const FailurePtr failure = frame.has_unfinished_business() ? conclude(frame) : nullptr;
+  if (staging) {
     staging->unstage(record.footprint());
     spare_stagings_.push_back(std::move(staging));
-  };
-  if (frame.has_unfinished_business()) {
-    const FailurePtr failure = conclude(frame);
-    unstage();
-    if (failure) engine_.fail(record, scope, sequence, failure);
-    if (failure && outcome == Outcome::done) outcome = Outcome::failed;
   }
-  unstage();
+  if (failure) engine_.fail(record, scope, sequence, failure);
+  if (failure && outcome == Outcome::done) outcome = Outcome::failed;
 
   if (tracer_) {
     const std::int64_t ended = last_ended_ = clock_now();
