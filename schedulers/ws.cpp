@@ -9,6 +9,7 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
+#include <tessera/per_thread.hpp>
 #include <tessera/spin_lock.hpp>
 
 #include "planning/ownership.hpp"
@@ -113,7 +114,7 @@ class WorkStealing : public Scheduler {
     if (!std::ranges::all_of(tasks, ordinary)) return Scheduler::push_all(tasks);
     if (const auto worker = releasing_cpu(tasks.front())) return local_[*worker].push(tasks);
 
-    thread_local std::vector<std::vector<Task>> by_home;
+    auto& by_home = per_thread<std::vector<std::vector<Task>>, WorkStealing>();
     by_home.resize(cpus_);
     for (const Task task : tasks) by_home[home_of(task)].push_back(task);
     for (int home = 0; home < cpus_; ++home) {
@@ -151,7 +152,7 @@ class WorkStealing : public Scheduler {
 
   /// A thief takes a share of a long queue, so that thieves do not all line up at its lock.
   std::optional<Task> steal(int thief) {
-    thread_local std::vector<Task> loot;
+    std::vector<Task> loot;
     const auto take_share = [&](std::deque<Task>& rest) {
       moves_begun_.fetch_add(1);
       const auto end = rest.begin() + std::ssize(rest) / std::min(cpus_, 4);
@@ -168,7 +169,6 @@ class WorkStealing : public Scheduler {
         if (!loot.empty()) {
           local_[thief].push(loot);
           moves_ended_.fetch_add(1);
-          loot.clear();
         }
         return task;
       }

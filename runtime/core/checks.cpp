@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tessera/per_thread.hpp>
 #include <tessera/system.hpp>
 
 #include "engine.hpp"
@@ -47,7 +48,7 @@ Region region_of(const Declaration& declaration) {
 }  // namespace
 
 std::size_t footprint_bytes(const Footprint& footprint) {
-  thread_local std::vector<const Piece*> pieces;
+  auto& pieces = per_thread<std::vector<const Piece*>, Outline>();
   pieces.clear();
   for (const Use& use : footprint.uses) {
     if (use.piece != nullptr && !use.strip) pieces.push_back(use.piece);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <tessera/driver.hpp>
+#include <tessera/per_thread.hpp>
 
 #include "registry.hpp"
 
@@ -200,7 +201,7 @@ void Dispatcher::push(NodeList tasks, int asker) {
 
 void Dispatcher::push_concurrent(NodeList& tasks) {
   int for_any_cpu = 0;
-  thread_local std::vector<Task> together;
+  auto& together = per_thread<std::vector<Task>, struct Together>();
   together.clear();
   while (Node* node = tasks.pop()) {
     if (greedy_ && (node->plain || node->record->any_cpu)) {
@@ -247,7 +248,7 @@ bool Dispatcher::feed(int worker) {
 }
 
 void Dispatcher::feed_hungry(std::unique_lock<SpinLock>& lock, int asker) {
-  thread_local std::vector<int> fed;
+  auto& fed = per_thread<std::vector<int>, struct Fed>();
   fed.clear();
   if (asker >= 0) feed(asker);
   // A pop that succeeds may change the answer for a worker that was asked before it.

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <tessera/per_thread.hpp>
 
 #include "checks.hpp"
 #include "execution.hpp"
@@ -144,7 +145,7 @@ void Engine::append(Frame* frame, const Record& header, void* closure, const Foo
   if (recorder == nullptr) before_submit(frame);
 
   // Nothing below runs a task, so no other submit can come between on this thread.
-  thread_local Outline outline;
+  auto& outline = per_thread<Outline, Engine>();
   outline.resolve(*this, frame,
                   role == Role::task ? "task" : (role == Role::replay ? "replay" : "reset"), draft);
   const Footprint data = outline.footprint();

@@ -1,6 +1,7 @@
 #include "region.hpp"
 
 #include <algorithm>
+#include <tessera/per_thread.hpp>
 
 namespace tessera::detail {
 namespace {
@@ -47,7 +48,7 @@ using AxisRuns = std::array<std::vector<Run>, 3>;
 
 /// The result is valid until the next call on this thread with the same `which`.
 AxisRuns& runs_of(const Region& region, std::size_t which = 0) {
-  thread_local std::array<AxisRuns, 2> kept;
+  auto& kept = per_thread<std::array<AxisRuns, 2>, Run>();
   AxisRuns& runs = kept[which];
   for (int axis = 0; axis < 3; ++axis) {
     if (region.block.box.size.volume() == 0) {

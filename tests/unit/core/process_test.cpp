@@ -18,11 +18,28 @@ void run_tasks(Runtime& rt, int count) {
 
 TEST(ExitDeathTest, InATaskEndsAProgramWhoseRuntimeIsStatic) {
   const auto program = [] {
+    // Runs after the runtime's destructor. It skips LeakSanitizer, which cannot see this thread's
+    // own stack if the task has borrowed the thread.
+    on_exit([](int status, void* /*unused*/) { std::_Exit(status); }, nullptr);
     static Runtime rt(on_cpus(2));
     rt.submit("give up", Do{[] { std::exit(3); }});
     rt.wait();
   };
   EXPECT_EXIT(program(), ::testing::ExitedWithCode(3), "");
+}
+
+TEST(ExitDeathTest, LetsAStaticRuntimeFinishTasksThatSubmit) {
+  const auto program = [] {
+    static Runtime rt({.scheduler = "ws", .devices = "none"});
+    const Do parent{[] {
+      std::vector<Value<int>> values(40);
+      for (Value<int>& value : values) value = rt.value<int>();
+      rt.submit("child", Do{[] {}}, write(values));
+    }};
+    for (int i = 0; i < 2000; ++i) rt.submit("parent", parent, priority(1));
+    std::exit(0);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST(ExitDeathTest, AfterAWaitKeepsTheTrace) {
