@@ -7,6 +7,7 @@
 #include <tessera/driver.hpp>
 #include <tessera/per_thread.hpp>
 
+#include "policy_start.hpp"
 #include "registry.hpp"
 
 namespace tessera::detail {
@@ -30,28 +31,6 @@ class StandIn final : public Scheduler {
   std::deque<Task> ready_;
 };
 
-std::unique_ptr<Scheduler> start_policy(const std::string& name, const Machine& machine,
-                                        const Mapping& mapping) {
-  const std::size_t colon = name.find(':');
-  const std::string family = name.substr(0, colon);
-  const std::string parameter = colon == std::string::npos ? "" : name.substr(colon + 1);
-  try {
-    std::unique_ptr<Scheduler> policy = make_scheduler(family);
-    if (!parameter.empty() && !policy->traits().takes_parameter) {
-      throw OptionError(
-          fmt::format("scheduler '{}' takes no parameter, but was given '{}'", family, parameter));
-    }
-    policy->start({machine, parameter, mapping, [start = clock_now()] {
-                     return static_cast<double>(clock_now() - start) * 1e-9;
-                   }});
-    return policy;
-  } catch (const Error&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw SchedulerError(fmt::format("scheduler '{}' threw as it started: {}", name, error.what()));
-  }
-}
-
 }  // namespace
 
 Dispatcher::Dispatcher(const std::string& name, const Machine& machine, const Mapping& mapping,
@@ -62,7 +41,10 @@ Dispatcher::Dispatcher(const std::string& name, const Machine& machine, const Ma
       name_(name),
       stand_in_(std::make_unique<StandIn>()),
       mailboxes_(machine.workers.size()) {
-  std::unique_ptr<Scheduler> policy = start_policy(name, machine, mapping);
+  const Setup setup{machine, {}, mapping, [start = clock_now()] {
+                      return static_cast<double>(clock_now() - start) * 1e-9;
+                    }};
+  std::unique_ptr<Scheduler> policy = start_policy(name, setup);
   device_traits_ = policy->traits();
   if (!device_traits_.concurrent) {
     exclusive_ = std::move(policy);
@@ -72,7 +54,7 @@ Dispatcher::Dispatcher(const std::string& name, const Machine& machine, const Ma
     run_at_once_ = device_traits_.run_at_once && machine.count(cpu) > 0;
     split_ = !device_traits_.device_policy.empty() && machine.memories.size() > 1;
     if (split_) {
-      exclusive_ = start_policy(device_traits_.device_policy, machine, mapping);
+      exclusive_ = start_policy(device_traits_.device_policy, setup);
       device_traits_ = exclusive_->traits();
     }
   }
@@ -102,18 +84,18 @@ void Dispatcher::mark_ready(Node& node) {
 }
 
 void Dispatcher::hand_over(Scheduler& policy, std::span<const Task> tasks) {
-  for (const Task task : tasks) mark_ready(*task.node());
+  for (const Task task : tasks) mark_ready(NodeTasks::node_of(task.id()));
   try {
     tasks.size() == 1 ? policy.push(tasks.front()) : policy.push_all(tasks);
   } catch (...) {
     fault_by_exception(fmt::format("when it was given task '{}'{}",
-                                   tasks.front().node()->label.data(),
+                                   NodeTasks::node_of(tasks.front().id()).label.data(),
                                    tasks.size() > 1 ? " and others" : ""));
   }
 }
 
 void Dispatcher::hand_over(Scheduler& policy, Node& node) {
-  const Task task(&node);
+  const Task task = tasks_.task_of(node);
   hand_over(policy, {&task, 1});
 }
 
@@ -127,7 +109,7 @@ Node* Dispatcher::ask(Scheduler& policy, int index) {
   }
   if (!task) return nullptr;
 
-  Node& node = *task->node();
+  Node& node = NodeTasks::node_of(task->id());
   NodeState expected = NodeState::ready;
   if (!node.state.compare_exchange_strong(expected, NodeState::running,
                                           std::memory_order_acquire)) {
@@ -151,7 +133,7 @@ void Dispatcher::tell_done(Node& node, int worker) {
   if (is_concurrent(node) || broken_.load()) return;
   std::unique_lock lock(lock_);
   try {
-    exclusive_->done(Task(&node), machine_.workers[worker]);
+    exclusive_->done(tasks_.task_of(node), machine_.workers[worker]);
   } catch (...) {
     fault_by_exception(fmt::format("when task '{}' was done", node.record->name()));
   }
@@ -205,7 +187,7 @@ void Dispatcher::push_concurrent(NodeList& tasks) {
   together.clear();
   while (Node* node = tasks.pop()) {
     if (greedy_ && (node->plain || node->record->any_cpu)) {
-      together.emplace_back(node);
+      together.push_back(tasks_.task_of(*node));
       ++for_any_cpu;
       continue;
     }

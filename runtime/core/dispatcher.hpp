@@ -14,6 +14,7 @@
 
 #include "idle.hpp"
 #include "node.hpp"
+#include "tasks.hpp"
 
 namespace tessera::detail {
 
@@ -79,6 +80,7 @@ class Dispatcher {
   Idle& idle_;
   std::function<void(std::exception_ptr)> report_;
   std::string name_;
+  NodeTasks tasks_;
   std::unique_ptr<Scheduler> concurrent_;
   std::unique_ptr<Scheduler> exclusive_;
   std::unique_ptr<Scheduler> stand_in_;  // Takes over from a policy that is at fault.

@@ -23,6 +23,9 @@ struct WorkerInfo {
   int core = -1;       ///< Workers with the same number share a core. -1 if unknown.
   int cache = -1;      ///< Likewise for the last level of cache.
   int numa_node = -1;
+  int rank = 0;           ///< Of its process. Only a simulated machine has several.
+  double idle_watts = 0;  ///< What it draws, or 0 if that is unknown.
+  double busy_watts = 0;
 };
 
 /// How much two workers share, nearest first.

@@ -15,7 +15,8 @@ using Mapping = std::function<int(const TilePosition& tile, int workers)>;
 /// An option that is left empty comes from the environment variable named beside it, or else has
 /// its default.
 struct Options {
-  /// TESSERA_SCHEDULER. A policy, with its parameter after a colon. The default is "auto".
+  /// TESSERA_SCHEDULER. A policy or the file of a plug-in, with its parameters after a colon. The
+  /// default is "auto".
   std::string scheduler{};
   /// TESSERA_CPUS. The number of CPU workers, 0 for none. The default is one for each usable core.
   std::optional<int> cpus{};
@@ -30,6 +31,11 @@ struct Options {
   /// Catches tasks that change what they read, or depend on what they overwrite. Slow.
   bool check_access = false;
   Mapping mapping{};
+  /// The file of run times that a policy starts from and that the run adds to. The default is this
+  /// machine's, in the user's cache. "none" starts with no times and stores none.
+  std::string cost_models{};
+  /// Runs no task and allocates no tile, and only writes the graph to the trace.
+  bool dry_run = false;
 };
 
 }  // namespace tessera

@@ -16,6 +16,8 @@
 
 namespace tessera {
 
+class Scheduler;
+
 namespace detail {
 class Recording;
 }
@@ -169,8 +171,14 @@ class Runtime {
   /// are cancelled, and `submit` throws `Cancelled`, until `wait` has thrown it too.
   void cancel();
 
+  /// Waits until no task is unfinished, and goes on under another policy, named as in `Options`.
+  /// If that one cannot start, the old one stays. Not for a task to call.
+  void set_scheduler(const std::string& name);
+  /// The same for a policy that has not been started. `name` is what messages call it.
+  void set_scheduler(std::unique_ptr<Scheduler> policy, const std::string& name);
+
   [[nodiscard]] const Machine& machine() const;
-  /// The policy, as the options or the environment named it.
+  /// The policy, as the options, the environment or `set_scheduler` named it.
   [[nodiscard]] const std::string& scheduler_name() const;
   /// How many tasks have run or been cancelled so far, children and replays included.
   [[nodiscard]] std::size_t task_count() const;

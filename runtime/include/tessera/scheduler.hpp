@@ -12,59 +12,35 @@
 #include <tessera/error.hpp>
 #include <tessera/machine.hpp>
 #include <tessera/options.hpp>
+#include <tessera/task.hpp>
 #include <vector>
 
 namespace tessera {
 
-namespace detail {
-struct Node;
-}
-
-/// A task that is ready to run. A cheap copy, valid from `push` until the task is done.
-class Task {
- public:
-  explicit Task(detail::Node* node) : node_(node) {}
-
-  [[nodiscard]] std::string_view name() const;
-  /// Its place in submission order, among the tasks of the program or of its parent.
-  [[nodiscard]] std::uint64_t sequence() const;
-  [[nodiscard]] int priority() const;
-  [[nodiscard]] double cost() const;
-  /// The first tile of a matrix or grid that it writes, or else the first that it reads.
-  [[nodiscard]] std::optional<TilePosition> tile() const;
-  /// A number for the first data that it writes, or else reads. Data is numbered as it is made.
-  [[nodiscard]] std::optional<std::uint64_t> data_id() const;
-  /// The worker that made it ready, unless a thread of the program did.
-  [[nodiscard]] std::optional<Worker> released_by() const;
-  /// The size of the data that it uses, halos apart.
-  [[nodiscard]] std::size_t bytes() const;
-  /// Whether every CPU worker can run it, and no device.
-  [[nodiscard]] bool for_any_cpu() const;
-
-  /// Seconds that it would run on the worker, or nothing until a task like it has run on that kind.
-  /// Asking is what makes the runtime time such tasks.
-  [[nodiscard]] std::optional<double> predicted_time(Worker worker) const;
-  /// Seconds that it would take to bring its stale inputs to the worker's memory.
-  [[nodiscard]] double transfer_time(Worker worker) const;
-  /// Bytes of its inputs that are in the worker's memory, or on their way.
-  [[nodiscard]] std::size_t bytes_present(Worker worker) const;
-  /// Asks for its inputs to be brought to the worker's memory, if there is room.
-  void prefetch(Worker worker) const;
-
-  [[nodiscard]] detail::Node* node() const { return node_; }
-  friend bool operator==(Task, Task) = default;
-
- private:
-  detail::Node* node_;
-};
-
 /// What a policy is told before its first task.
 struct Setup {
-  const Machine& machine;  ///< Lives as long as the policy.
-  std::string parameter;   ///< What followed the colon in "name:parameter".
-  Mapping mapping;         ///< `Options::mapping`.
+  const Machine& machine;   ///< Lives as long as the policy.
+  std::string parameter{};  ///< What followed the colon in "name:parameter".
+  Mapping mapping{};        ///< `Options::mapping`.
   /// Seconds on the runtime's clock. Use no other, so that the policy also runs in virtual time.
-  std::function<double()> now;
+  std::function<double()> now{};
+  /// Has `pop` called again for the idle workers when `now()` reaches the time. Until then, tasks
+  /// that the policy holds back do not count as lost. Only the earliest request is kept.
+  std::function<void(double time)> ask_again_at{};
+  /// The first `announce` will have every task, each with a known time: the policy can plan.
+  bool whole_graph = false;
+
+  /// The value of a named parameter, as in "name:seed=7,budget=0.5". A name that `start` does not
+  /// ask for is an error, which lists those that it did.
+  [[nodiscard]] double number(std::string_view name, double usual) const;
+  [[nodiscard]] std::string text(std::string_view name, std::string_view usual) const;
+  mutable std::vector<std::string> names_asked_for{};
+};
+
+/// A figure that a policy keeps about itself, such as its steals.
+struct Counter {
+  std::string name{};
+  double value = 0;
 };
 
 /// How a policy wants to be driven. The defaults are the simple and safe ones.
@@ -85,8 +61,10 @@ struct Traits {
   int device_lookahead = 4;
   /// For a concurrent policy: another policy, not concurrent, gets the tasks that a device can run.
   std::string device_policy{};
-  /// Whether "name:parameter" is allowed.
+  /// The policy reads `Setup::parameter` itself, so that may be any text.
   bool takes_parameter = false;
+  /// For a policy that is not concurrent: `announce` is called, and tasks know their edges.
+  bool sees_window = false;
 };
 
 /// A policy decides which ready task runs where. The runtime owns locking, sleeping and waking: it
@@ -100,9 +78,13 @@ class Scheduler {
   Scheduler& operator=(const Scheduler&) = delete;
   virtual ~Scheduler() = default;
 
+  /// Asked before `start`, and again after it, so they may depend on the machine.
   [[nodiscard]] virtual Traits traits() const { return {}; }
   /// Throw `OptionError` for a parameter that makes no sense.
   virtual void start(const Setup& /*setup*/) {}
+  /// With the trait `sees_window`: these tasks exist, and none of them has been pushed yet. Each
+  /// comes after its predecessors. A replay announces its recorded graph whole, repeat by repeat.
+  virtual void announce(std::span<const Task> /*tasks*/) {}
   /// The task is ready. Some later `pop` must return it, once.
   virtual void push(Task task) = 0;
   /// For a greedy policy: several tasks for any CPU are ready. One lock can then serve them all.
@@ -113,6 +95,8 @@ class Scheduler {
   virtual std::optional<Task> pop(Worker worker) = 0;
   /// The worker has finished a task that `pop` gave it.
   virtual void done(Task /*task*/, Worker /*worker*/) {}
+  /// Asked for when no task is left. The figures reach the trace, the viewer and `compare`.
+  [[nodiscard]] virtual std::vector<Counter> counters() const { return {}; }
 };
 
 struct SchedulerInfo {
@@ -126,15 +110,12 @@ bool register_scheduler(const char* name, const char* summary,
                         std::unique_ptr<Scheduler> (*make)()) noexcept;
 /// The bundled policies and the registered ones.
 std::vector<SchedulerInfo> schedulers();
+/// Makes and starts a policy, named as in `Options::scheduler`, for a caller that drives it by one
+/// thread at a time and calls `done`: the simulator, or a policy that wraps another. The name sets
+/// `setup.parameter`. A policy with a `device_policy` comes joined to that one.
+std::unique_ptr<Scheduler> start_scheduler(const std::string& name, Setup setup);
 
 }  // namespace tessera
-
-template <>
-struct std::hash<tessera::Task> {
-  std::size_t operator()(tessera::Task task) const noexcept {
-    return std::hash<const void*>{}(task.node());
-  }
-};
 
 #define TESSERA_JOIN_TOKENS(a, b) a##b
 #define TESSERA_JOIN(a, b) TESSERA_JOIN_TOKENS(a, b)

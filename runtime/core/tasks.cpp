@@ -1,0 +1,121 @@
+#include "tasks.hpp"
+
+#include <algorithm>
+#include <tessera/detail/policy_faults.hpp>
+
+#include "engine.hpp"
+
+namespace tessera::detail {
+namespace {
+
+/// The first piece that the task writes, or else the first that it reads, among those wanted.
+const Piece* leading_piece(const Record& record, auto wanted) {
+  const Piece* read = nullptr;
+  for (const Use& use : record.uses()) {
+    if (use.piece == nullptr || use.strip || !wanted(*use.piece->store)) continue;
+    if (writes(use.mode)) return use.piece;
+    if (read == nullptr) read = use.piece;
+  }
+  return read;
+}
+
+Record& record_of(TaskSource::Id task) { return *NodeTasks::node_of(task).record; }
+Engine& engine_of(TaskSource::Id task) { return NodeTasks::node_of(task).scope->engine; }
+
+}  // namespace
+
+std::string_view NodeTasks::name(Id task) const { return record_of(task).name(); }
+double NodeTasks::cost(Id task) const { return record_of(task).cost; }
+std::size_t NodeTasks::bytes(Id task) const { return footprint_bytes(record_of(task).footprint()); }
+int NodeTasks::priority(Id task) const {
+  return node_of(task).plain ? 0 : record_of(task).priority;
+}
+bool NodeTasks::for_any_cpu(Id task) const {
+  return node_of(task).plain || record_of(task).any_cpu;
+}
+
+std::uint64_t NodeTasks::sequence(Id task) const {
+  const Node& node = node_of(task);
+  return node.scope->position(node.sequence);
+}
+
+bool NodeTasks::can_run(Id task, Worker worker) const {
+  if (node_of(task).plain) return worker.kind() == cpu;
+  const Record& record = record_of(task);
+  return (record.kinds & worker.kind().bit()) != 0 &&
+         (record.worker < 0 || record.worker == worker.index());
+}
+
+std::optional<TilePosition> NodeTasks::tile(Id task) const {
+  const Piece* piece = leading_piece(
+      record_of(task), [](const Store& store) { return store.layout().dimensions > 0; });
+  if (piece == nullptr) return std::nullopt;
+  return TilePosition{piece->store->tile_index(*piece), piece->store->layout().tiles};
+}
+
+std::optional<std::uint64_t> NodeTasks::data_id(Id task) const {
+  const Piece* piece = leading_piece(record_of(task), [](const Store&) { return true; });
+  if (piece == nullptr) return std::nullopt;
+  return piece->store->provenance().id;
+}
+
+std::vector<Datum> NodeTasks::data(Id task) const {
+  std::vector<Datum> data;
+  data.reserve(record_of(task).use_count);
+  for (const Use& use : record_of(task).uses()) {
+    if (use.piece == nullptr || use.strip) continue;
+    data.push_back({reinterpret_cast<std::uintptr_t>(use.piece), use.piece->bytes(), is_input(use),
+                    writes(use.mode)});
+  }
+  return data;
+}
+
+std::optional<Worker> NodeTasks::released_by(Id task) const {
+  const int worker = node_of(task).released_by;
+  if (worker < 0) return std::nullopt;
+  return engine_of(task).machine().workers[worker];
+}
+
+std::optional<double> NodeTasks::predicted_time(Id task, Worker worker) const {
+  Node& node = node_of(task);
+  if (node.model == nullptr) node.model = &engine_of(task).costs.model_of(*node.record);
+  const std::optional<double> unit = node.model->predict(worker.kind());
+  return unit ? std::optional(*unit * cost(task)) : std::nullopt;
+}
+
+double NodeTasks::transfer_time(Id task, Worker worker) const {
+  Coherence* coherence = engine_of(task).coherence.get();
+  return coherence != nullptr ? coherence->transfer_time(record_of(task).uses(), worker.memory())
+                              : 0;
+}
+
+std::size_t NodeTasks::bytes_present(Id task, Worker worker) const {
+  if (Coherence* coherence = engine_of(task).coherence.get()) {
+    return coherence->bytes_present(record_of(task).uses(), worker.memory());
+  }
+  std::size_t bytes = 0;
+  for (const Use& use : record_of(task).uses()) bytes += is_input(use) ? use.piece->bytes() : 0;
+  return bytes;
+}
+
+void NodeTasks::prefetch(Id task, Worker worker) {
+  Coherence* coherence = engine_of(task).coherence.get();
+  if (coherence != nullptr && node_of(task).role == Role::task && can_run(task, worker)) {
+    coherence->prefetch(record_of(task).uses(), worker.memory());
+  }
+}
+
+void NodeTasks::note(Id /*task*/, std::string_view /*text*/) {}
+
+double NodeTasks::run_time(Id /*task*/) const { throw policy_fault::no_window("run_time"); }
+std::size_t NodeTasks::slot(Id /*task*/) const { throw policy_fault::no_window("slot"); }
+std::vector<Edge> NodeTasks::predecessors(Id /*task*/) const {
+  throw policy_fault::no_window("predecessors");
+}
+std::vector<Edge> NodeTasks::successors(Id /*task*/) const {
+  throw policy_fault::no_window("successors");
+}
+
+}  // namespace tessera::detail
+
+bool tessera::Worker::can_run(Task task) const { return task.source().can_run(task.id(), *this); }
