@@ -47,4 +47,5 @@ include(${CMAKE_CURRENT_LIST_DIR}/NvccCxx20.cmake)
 # code (20011, 20014) is only a warning by default, and yields an empty kernel.
 add_library(tessera_cuda_flags INTERFACE)
 target_compile_options(tessera_cuda_flags INTERFACE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda;--expt-relaxed-constexpr;--diag-error=20011,20014>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda;--expt-relaxed-constexpr;--diag-error=20011,20014>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xcompiler=-ffp-contract=off>")

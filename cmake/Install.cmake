@@ -3,6 +3,13 @@
 include(CMakePackageConfigHelpers)
 
 target_compile_features(tessera_headers INTERFACE cxx_std_20)
+# The stencil and pair helpers give the bits of the plain loop only if the compiler fuses no multiply
+# and add in either. This project's own targets ask for that one by one.
+set(unfused "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>")
+if(PROJECT_IS_TOP_LEVEL)
+  set(unfused "$<INSTALL_INTERFACE:${unfused}>")
+endif()
+target_compile_options(tessera_headers INTERFACE "${unfused}")
 
 add_library(tessera_for_cuda INTERFACE)
 add_library(Tessera::cuda ALIAS tessera_for_cuda)
