@@ -66,7 +66,8 @@ void add_options(CLI::App& command, const std::vector<kit::Option>& options) {
     if (option.type == Type::flag) {
       add_flag(command, "--" + option.name, option.help);
     } else {
-      add_text(command, "--" + option.name, value_name(option),
+      add_text(command, (option.name == "output" ? "-o,--" : "--") + option.name,
+               value_name(option),
                option.help + (option.preset.empty() ? "" : " (default: " + option.preset + ")"));
     }
   }
@@ -243,6 +244,43 @@ void add_view(CLI::App& command, Arguments& arguments) {
   });
 }
 
+/// The subcommand for a name of one word or two.
+CLI::App& add_lab_name(CLI::App& tessera, const lab::Command& lab) {
+  const std::size_t space = lab.name.find(' ');
+  if (space == std::string::npos) return *tessera.add_subcommand(lab.name, lab.summary);
+  const std::string first = lab.name.substr(0, space);
+  const std::string second = lab.name.substr(space + 1);
+  const auto groups =
+      tessera.get_subcommands([&](CLI::App* command) { return command->get_name() == first; });
+  CLI::App& group = groups.empty() ? *tessera.add_subcommand(first) : *groups.front();
+  group.require_subcommand(1)->description(
+      groups.empty() ? fmt::format("Start a {} {}", first, second)
+                     : fmt::format("{} or {}", group.get_description(), second));
+  return *group.add_subcommand(second, lab.summary);
+}
+
+void add_lab(CLI::App& tessera, const lab::Command& lab, Arguments& arguments) {
+  CLI::App& command = add_lab_name(tessera, lab);
+  CLI::Option* words = nullptr;
+  if (const lab::Arguments& wanted = lab.arguments; wanted.most != 0) {
+    words = command.add_option(wanted.name)->description(wanted.help)->required(wanted.least > 0);
+    if (wanted.most != 1) words->expected(wanted.least, wanted.most)->allow_extra_args();
+  }
+  add_options(command, lab.options);
+  for (const std::string& name : lab.outputs) command.get_option("--" + name)->type_name("FILE");
+  add_json_flag(command, arguments);
+  command.footer(lab.footer)->callback([&command, &lab, &arguments, words] {
+    lab::Call call{.settings = settings_of(command, lab.options), .json = arguments.json};
+    if (words != nullptr) call.arguments = words->results();
+    for (const std::string& name : lab.outputs) {
+      if (call.settings.given(name)) call.settings.set(name, destination_of(command, "--" + name));
+    }
+    arguments.command = Command::lab;
+    arguments.lab = &lab;
+    arguments.call = std::move(call);
+  });
+}
+
 /// Throws unless `word` is an option or one of the subcommands, which are called `kind`s.
 void require_one_of(const CLI::App& parent, std::string_view word, std::string_view kind) {
   std::vector<std::string> names;
@@ -256,7 +294,8 @@ void require_one_of(const CLI::App& parent, std::string_view word, std::string_v
 
 }  // namespace
 
-Arguments parse_arguments(int count, const char* const* words, const std::vector<kit::App>& apps) {
+Arguments parse_arguments(int count, const char* const* words, const std::vector<kit::App>& apps,
+                          const std::vector<lab::Command>& commands) {
   Arguments arguments;
   CLI::App tessera("Runs tiled programs as tasks on CPU cores and GPUs.", "tessera");
   tessera.require_subcommand(0, 1);
@@ -277,14 +316,19 @@ Arguments parse_arguments(int count, const char* const* words, const std::vector
 
   CLI::App& machine = add_command("machine", Command::machine, "Show workers, memories and links");
   add_machine_options(machine);
+  add_text(machine, "-o,--output", "FILE", "Also write a platform file, for `tessera simulate`");
   add_json_flag(machine, arguments);
-  machine.callback([&] { arguments.runtime = machine_options_of(machine); });
+  machine.callback([&] {
+    arguments.runtime = machine_options_of(machine);
+    arguments.output = destination_of(machine, "--output");
+  });
 
   add_report(add_command("report", Command::report, "Show where a traced run's time went"),
              arguments);
   add_view(add_command("view", Command::view, "Explore a trace in a window"), arguments);
   add_export(add_command("export", Command::export_trace, "Write a trace for other tools"),
              arguments);
+  for (const lab::Command& lab : commands) add_lab(tessera, lab, arguments);
 
   std::vector<const char*> line(words, words + count);
   if (count > 1 && std::string_view(line[1]) == "help") {
@@ -294,6 +338,18 @@ Arguments parse_arguments(int count, const char* const* words, const std::vector
   const auto word = [&](int index) { return std::string_view(index < count ? line[index] : ""); };
   if (word(1) != "--version") require_one_of(tessera, word(1), "command");
   if (word(1) == "run") require_one_of(run, word(2), "app");
+  std::vector<std::string> program;
+  for (const lab::Command& lab : commands) {
+    if (lab.name.starts_with(std::string(word(1)) + ' ')) {
+      require_one_of(*tessera.get_subcommand(line[1]), word(2), "kind");
+    }
+    const auto dashes = std::ranges::find(line, std::string_view("--"));
+    if (lab.name != word(1) || !lab.takes_program || dashes == line.end()) continue;
+    program.assign(dashes + 1, line.end());
+    if (program.empty()) throw OptionError("name a program after --");
+    line.erase(dashes, line.end());
+    count = static_cast<int>(line.size());
+  }
   try {
     tessera.parse(count, line.data());
   } catch (const CLI::Success& request_for_help) {
@@ -306,6 +362,7 @@ Arguments parse_arguments(int count, const char* const* words, const std::vector
   } catch (const CLI::ParseError& error) {
     throw OptionError(fmt::format("{}; see --help", error.what()));
   }
+  if (arguments.call) arguments.call->program = std::move(program);
   return arguments;
 }
 

@@ -74,6 +74,20 @@ Status run(const Arguments& arguments) {
   return result.trace_error || result.difference ? failed : done;
 }
 
+Status call_lab(const Arguments& arguments) {
+  lab::Call call = arguments.call.value();
+  std::vector<std::string> files;
+  for (const std::string& name : arguments.lab->outputs) {
+    if (call.settings.has(name)) files.push_back(call.settings.text(name));
+  }
+  std::FILE* const stream = summary_stream(arguments, files);
+  call.show_progress = !arguments.json && isatty(STDERR_FILENO) != 0;
+  const lab::Answer answer = arguments.lab->run(call);
+  print(arguments.json ? answer.json.dump() : as_plain_text(answer.text), stream);
+  for (const std::string& complaint : answer.complaints) complain(complaint, failed);
+  return static_cast<Status>(answer.status);
+}
+
 void show_machine(const Arguments& arguments) {
   unsetenv("TESSERA_TRACE");  // Looking at the machine must not replace the last run's trace.
   const Runtime runtime(arguments.runtime);
@@ -82,7 +96,8 @@ void show_machine(const Arguments& arguments) {
 
 Status execute(int count, const char* const* words) {
   const std::vector<kit::App> suite = apps::suite();
-  const Arguments arguments = parse_arguments(count, words, suite);
+  const std::vector<lab::Command> commands = lab::commands();
+  const Arguments arguments = parse_arguments(count, words, suite, commands);
   std::FILE* const stream = summary_stream(arguments, {arguments.output});
   switch (arguments.command) {
     case Arguments::Command::help:
@@ -90,6 +105,8 @@ Status execute(int count, const char* const* words) {
       break;
     case Arguments::Command::run:
       return run(arguments);
+    case Arguments::Command::lab:
+      return call_lab(arguments);
     case Arguments::Command::list:
       show(suite, arguments);
       break;

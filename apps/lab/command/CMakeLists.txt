@@ -1,0 +1,3 @@
+add_library(tessera_lab_command INTERFACE)
+target_include_directories(tessera_lab_command INTERFACE include)
+target_link_libraries(tessera_lab_command INTERFACE tessera_kit tessera_io_json)
