@@ -6,6 +6,7 @@ tessera_add_part(tessera_core
   engine.cpp execution.cpp failures.cpp fiber.cpp holds.cpp idle.cpp ledger.cpp lifetimes.cpp
   private_copies.cpp recording.cpp registry.cpp replay.cpp routing.cpp runtime.cpp scout.cpp
   settings.cpp solo.cpp submission.cpp tasks.cpp policy_faults.cpp policy_start.cpp task_log.cpp trace_at_exit.cpp tracer.cpp waiting.cpp)
+target_sources(tessera_core PRIVATE calibration.cpp costs_file.cpp regression.cpp user_cache.cpp)
 # Joining a record's fields into vectors makes loads wait for the narrow stores before them.
 target_compile_options(tessera_core PRIVATE -fno-tree-slp-vectorize)
 target_include_directories(tessera_core PUBLIC .)
