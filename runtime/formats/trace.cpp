@@ -40,6 +40,8 @@ Trace::Trace(const std::string& path) : contents_(load(path)) {}
 
 const Machine& Trace::machine() const { return contents_->machine; }
 const std::string& Trace::scheduler() const { return contents_->scheduler; }
+Trace::RunKind Trace::run_kind() const { return contents_->run_kind; }
+std::span<const Trace::Counter> Trace::counters() const { return contents_->counters; }
 bool Trace::complete() const { return contents_->complete; }
 Trace::Time Trace::end() const { return contents_->end; }
 
@@ -73,6 +75,13 @@ std::optional<Trace::Tile> Trace::main_tile(Node task) const {
     if (!first_read) first_read = used;
   }
   return first_read;
+}
+
+std::span<const Trace::Note> Trace::notes() const { return contents_->notes; }
+
+std::span<const Trace::Note> Trace::notes(Node task) const {
+  const auto [first, end] = std::ranges::equal_range(contents_->notes, task, {}, &Note::task);
+  return {first, end};
 }
 
 Trace::Node Trace::node_count() const { return task_count() + contents_->joins.size(); }

@@ -69,6 +69,11 @@ struct TraceContents {
   std::uint64_t start = 0;  ///< On the clock of the file.
   Trace::Time end = 0;
   bool complete = false;
+  Trace::RunKind run_kind = Trace::RunKind::real;
+  std::deque<std::string> counter_names;
+  std::vector<Trace::Counter> counters;  ///< They point into `counter_names`.
+  Array<char> note_texts;                ///< Reserved once, for `notes` point into it.
+  Array<Trace::Note> notes;
 
   Numbering<std::string> names;
   Numbering<trace_format::TileKey> tiles;
@@ -126,12 +131,17 @@ struct Family {
     std::uint32_t scope;
     Trace::Pause pause;
   };
+  struct Noted {
+    std::uint32_t scope;
+    std::uint64_t sequence;
+  };
 
   Numbering<std::uint64_t> scopes;  ///< The program's has the number 0.
   Array<std::uint32_t> scope_of;    ///< By record.
   Array<std::uint64_t> sequence_of;
   Array<Owner> owners;
   Array<Pause> pauses;
+  Array<Noted> noted;  ///< By note.
 };
 
 /// Decodes every block.
@@ -140,7 +150,7 @@ Family decode_trace(const InputFile& file, TraceContents& trace);
 void decode_tasks(const InputFile& file, TraceContents& trace, Family& family);
 /// The part which fills `picture` and `placement_of`. It needs the stores.
 void decode_picture(Decoder in, std::uint32_t records, TraceContents& trace);
-/// Fills `record_of`, `scope_under`, `scopes` and `pauses`.
+/// Fills `record_of`, `scope_under`, `scopes` and `pauses`, and gives the notes their tasks.
 void order_tasks(Family family, TraceContents& trace);
 /// Fills `predecessors`, `joins` and each task's `ready`.
 void derive_edges(TraceContents& trace);

@@ -104,11 +104,36 @@ void decode_transfers(Decoder in, std::uint32_t records, TraceContents& trace) {
   }
 }
 
-std::size_t count_records(std::span<const InputBlock> blocks, BlockType type) {
-  std::size_t count = 0;
-  for (const InputBlock& block : blocks)
-    count += block.header.type == type ? block.header.records : 0;
-  return count;
+void decode_notes(Decoder in, std::uint32_t records, TraceContents& trace, Family& family) {
+  std::uint64_t scope = 0;
+  std::uint64_t sequence = 0;
+  Array<char>& texts = trace.note_texts;
+  for (std::uint32_t i = 0; i < records; ++i) {
+    family.noted.push_back({family.scopes.number(in.change(scope)), in.change(sequence)});
+    const std::string_view text = in.text();
+    trace.notes.push_back({Trace::no_task, {texts.data() + texts.size(), text.size()}});
+    texts.insert(texts.end(), text.begin(), text.end());
+  }
+}
+
+void decode_counters(Decoder in, std::uint32_t records, Numbering<std::string>& names,
+                     TraceContents& trace) {
+  for (std::uint32_t i = 0; i < records; ++i) {
+    const std::string_view name = in.text();
+    const std::uint32_t index = names.number(name);
+    if (index == trace.counters.size()) {
+      trace.counters.push_back({trace.counter_names.emplace_back(name), 0});
+    }
+    trace.counters[index].value = in.real();
+  }
+}
+
+/// The sum of a field over the headers of one type.
+std::size_t total(std::span<const InputBlock> blocks, BlockType type,
+                  std::uint32_t BlockHeader::* field = &BlockHeader::records) {
+  std::size_t sum = 0;
+  for (const InputBlock& block : blocks) sum += block.header.type == type ? block.header.*field : 0;
+  return sum;
 }
 
 }  // namespace
@@ -124,9 +149,13 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
   family.scopes.number(std::uint64_t{0});
   trace.store_names.number(std::string_view());
   decode_tasks(file, trace, family);
-  trace.store_ids.reserve(count_records(blocks, BlockType::stores));
-  trace.stores.reserve(count_records(blocks, BlockType::stores));
-  family.pauses.reserve(count_records(blocks, BlockType::pauses));
+  trace.store_ids.reserve(total(blocks, BlockType::stores));
+  trace.stores.reserve(total(blocks, BlockType::stores));
+  family.pauses.reserve(total(blocks, BlockType::pauses));
+  trace.notes.reserve(total(blocks, BlockType::notes));
+  family.noted.reserve(total(blocks, BlockType::notes));
+  trace.note_texts.reserve(total(blocks, BlockType::notes, &BlockHeader::bytes));
+  Numbering<std::string> counter_names;
   const InputBlock* picture = nullptr;
   for (const InputBlock& block : blocks.subspan(1)) {
     if (trace.complete) Decoder::fail(block.offset, "follows the end of the trace");
@@ -142,6 +171,18 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
         break;
       case BlockType::transfers:
         decode_transfers(file.open(block, buffer), records, trace);
+        break;
+      case BlockType::notes:
+        decode_notes(file.open(block, buffer), records, trace, family);
+        break;
+      case BlockType::counters:
+        decode_counters(file.open(block, buffer), records, counter_names, trace);
+        break;
+      case BlockType::run_kind:
+        trace.run_kind =
+            static_cast<Trace::RunKind>(file.open(block, buffer)
+                                            .bounded(0, static_cast<int>(Trace::RunKind::dry) + 1,
+                                                     "names an unknown kind of run"));
         break;
       case BlockType::picture:
         picture = &block;

@@ -1,6 +1,7 @@
 // Puts the tasks of a trace, which reach the file as they end, back into the order of submission.
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "trace_contents.hpp"
 
@@ -63,6 +64,10 @@ class Orderer {
     for (std::uint32_t scope = 0; scope < scopes; ++scope) {
       sort_by_sequence(group(members_, scope), family_.sequence_of);
     }
+    for (std::size_t i = 0; i < trace.notes.size(); ++i) {
+      trace.notes[i].task = find_record(family_.noted[i]);
+    }
+    family_.noted = Array<Family::Noted>();
     family_.sequence_of = Array<std::uint64_t>();
     child_scope_of_ = std::move(family_.scope_of);
     std::ranges::fill(child_scope_of_, none);
@@ -91,9 +96,35 @@ class Orderer {
     if (trace_.record_of.size() + replays_ != trace_.records.size()) {
       damaged("a task is its own ancestor");
     }
+    if (!trace_.notes.empty()) order_notes();
   }
 
  private:
+  [[nodiscard]] std::uint32_t find_record(Family::Noted noted) const {
+    const std::span<const std::uint32_t> records = members_[noted.scope];
+    if (records.empty()) return none;
+    const auto sequence = [&](std::uint32_t record) { return family_.sequence_of[record]; };
+    const std::uint64_t place = noted.sequence - sequence(records[0]);  // If there are no gaps.
+    if (place < records.size() && sequence(records[place]) == noted.sequence) return records[place];
+    const auto found = std::ranges::lower_bound(records, noted.sequence, {}, sequence);
+    return found != records.end() && sequence(*found) == noted.sequence ? *found : none;
+  }
+
+  /// Until now a note's `task` is a record. One whose task was cut off is dropped.
+  void order_notes() {
+    Array<Trace::Node> task_of = std::move(child_scope_of_);
+    std::ranges::fill(task_of, Trace::no_task);
+    for (Trace::Node task = 0; task < next_task(); ++task) task_of[trace_.record_of[task]] = task;
+    for (Trace::Note& note : trace_.notes) {
+      if (note.task != none) note.task = task_of[note.task];
+    }
+    std::erase_if(trace_.notes, [](Trace::Note note) { return note.task == Trace::no_task; });
+    // The texts lie in the order of the file.
+    std::ranges::sort(trace_.notes, {}, [](const Trace::Note& note) {
+      return std::tuple(note.task, note.text.data(), note.text.size());
+    });
+  }
+
   [[nodiscard]] Trace::Node next_task() const {
     return static_cast<Trace::Node>(trace_.record_of.size());
   }

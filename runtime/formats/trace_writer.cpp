@@ -75,6 +75,15 @@ void write_machine(OutputFile& file, const Machine& machine, std::string_view sc
   block.write();
 }
 
+void write_integer(OutputFile& file, BlockType type, std::int64_t value) {
+  OutputBlock block(file, type, 0);
+  if (!block.reserve(record_room)) return;
+  Encoder out = block.begin_record();
+  out.integer(value);
+  block.end_record(out);
+  block.write();
+}
+
 }  // namespace
 
 /// A block of each type, and what the next record of each is a difference from. Aligned so that
@@ -86,6 +95,8 @@ class alignas(64) TraceWriter::Lane::Buffers {
         pauses_(file, BlockType::pauses, lane),
         transfers_(file, BlockType::transfers, lane),
         stores_(file, BlockType::stores, lane),
+        notes_(file, BlockType::notes, lane),
+        counters_(file, BlockType::counters, lane),
         deadline_(start + longest_delay) {}
 
   [[gnu::always_inline]] void add(const TracedTask& task) noexcept {
@@ -167,16 +178,38 @@ class alignas(64) TraceWriter::Lane::Buffers {
     if (stores_.size() >= full_block) flush();
   }
 
+  void add(const TracedNote& note) noexcept {
+    if (!notes_.reserve(record_room + note.text.size())) return;
+    Encoder out = notes_.begin_record();
+    out.change(note_.scope, note.scope);
+    out.change(note_.sequence, note.sequence);
+    out.text(note.text);
+    notes_.end_record(out);
+    if (notes_.size() >= full_block) flush();
+  }
+
+  void add(const TracedCounter& counter) noexcept {
+    if (!counters_.reserve(record_room + counter.name.size())) return;
+    Encoder out = counters_.begin_record();
+    out.text(counter.name);
+    out.real(counter.value);
+    counters_.end_record(out);
+    if (counters_.size() >= full_block) flush();
+  }
+
   /// Tasks go last, so that a task in a trace that was cut short has its pauses.
   [[gnu::noinline]] void flush() noexcept {
     writing.store(true, std::memory_order_relaxed);
-    for (OutputBlock* block : {&stores_, &pauses_, &transfers_, &tasks_}) block->write();
+    for (OutputBlock* block : {&stores_, &pauses_, &transfers_, &notes_, &counters_, &tasks_}) {
+      block->write();
+    }
     writing.store(false, std::memory_order_relaxed);
     names_.clear();
     task_ = {};
     pause_ = {};
     transfer_ = {};
     store_ = {};
+    note_ = {};
   }
 
   alignas(64) std::atomic<bool> writing{false};
@@ -219,6 +252,8 @@ class alignas(64) TraceWriter::Lane::Buffers {
   OutputBlock pauses_;
   OutputBlock transfers_;
   OutputBlock stores_;
+  OutputBlock notes_;
+  OutputBlock counters_;
   std::int64_t deadline_;
   PreviousTask task_;
   struct {
@@ -232,6 +267,9 @@ class alignas(64) TraceWriter::Lane::Buffers {
     std::size_t what_offset, what_size, element_bytes;
     Index3 size, tile;
   } store_{};
+  struct {
+    std::uint64_t scope, sequence;
+  } note_{};
   NameCache names_;
 };
 
@@ -240,6 +278,8 @@ void TraceWriter::Lane::add(const TracedTask& task) noexcept { buffers_->add(tas
 void TraceWriter::Lane::add(const TracedPause& pause) noexcept { buffers_->add(pause); }
 void TraceWriter::Lane::add(const TracedTransfer& transfer) noexcept { buffers_->add(transfer); }
 void TraceWriter::Lane::add(const TracedStore& store) noexcept { buffers_->add(store); }
+void TraceWriter::Lane::add(const TracedNote& note) noexcept { buffers_->add(note); }
+void TraceWriter::Lane::add(const TracedCounter& counter) noexcept { buffers_->add(counter); }
 bool TraceWriter::Lane::writing() const noexcept {
   return buffers_->writing.load(std::memory_order_relaxed);
 }
@@ -247,9 +287,12 @@ bool TraceWriter::Lane::writing() const noexcept {
 void TraceWriter::Lane::flush() noexcept { buffers_->flush(); }
 
 TraceWriter::TraceWriter(const std::string& path, const Machine& machine,
-                         std::string_view scheduler, std::int64_t start, int lanes)
+                         std::string_view scheduler, std::int64_t start, int lanes,
+                         RunKind run_kind)
     : file_(std::make_unique<OutputFile>(path)) {
   write_machine(*file_, machine, scheduler, start);
+  if (run_kind != RunKind::real)
+    write_integer(*file_, BlockType::run_kind, static_cast<int>(run_kind));
   for (int i = 0; i < lanes; ++i) {
     lanes_.push_back(Lane(std::make_unique<Lane::Buffers>(*file_, i, start)));
   }
@@ -261,13 +304,7 @@ TraceWriter::~TraceWriter() {
 
 void TraceWriter::finish(std::int64_t end) {
   for (Lane& lane : lanes_) lane.flush();
-  OutputBlock block(*file_, BlockType::end, 0);
-  if (block.reserve(record_room)) {
-    Encoder out = block.begin_record();
-    out.integer(end);
-    block.end_record(out);
-    block.write();
-  }
+  write_integer(*file_, BlockType::end, end);
   file_->close();
   file_->check();
 }

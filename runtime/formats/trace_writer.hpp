@@ -25,6 +25,7 @@ struct TracedUse {
   bool strip;          ///< Only a halo reaches into the tile.
 };
 
+using RunKind = Trace::RunKind;
 using Outcome = Trace::Outcome;
 
 struct TracedTask {
@@ -74,6 +75,19 @@ struct TracedStore {
   Index3 tile;
 };
 
+/// It may be written before or after its task, on any lane. A task may have several.
+struct TracedNote {
+  std::uint64_t scope;
+  std::uint64_t sequence;
+  std::string_view text;
+};
+
+/// Of several with one name, the last in the file counts.
+struct TracedCounter {
+  std::string_view name;
+  double value;
+};
+
 namespace trace_format {
 class OutputFile;
 }
@@ -87,6 +101,8 @@ class TraceWriter {
     void add(const TracedPause& pause) noexcept;
     void add(const TracedTransfer& transfer) noexcept;
     void add(const TracedStore& store) noexcept;
+    void add(const TracedNote& note) noexcept;
+    void add(const TracedCounter& counter) noexcept;
     /// Writes what it holds. `add` does so when a block is full or a second old, so this is only
     /// for a lane that is about to fall silent.
     void flush() noexcept;
@@ -103,7 +119,7 @@ class TraceWriter {
 
   /// Throws an `Error` that names the path if the file cannot be made.
   TraceWriter(const std::string& path, const Machine& machine, std::string_view scheduler,
-              std::int64_t start, int lanes);
+              std::int64_t start, int lanes, RunKind run_kind = RunKind::real);
   TraceWriter(const TraceWriter&) = delete;
   TraceWriter& operator=(const TraceWriter&) = delete;
   /// Without `finish`, writes what the lanes hold and leaves a trace that says it was cut short.

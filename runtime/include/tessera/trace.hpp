@@ -42,6 +42,10 @@ class Trace {
 
   enum class Outcome : std::uint8_t { done, failed, cancelled };
 
+  /// In a simulated run the times are a model's. In a dry run no kernel ran, so the tasks and their
+  /// dependencies are real and the times mean nothing.
+  enum class RunKind : std::uint8_t { real, simulated, dry };
+
   struct Task {
     std::uint32_t name;  ///< For `Trace::name`.
     int worker;
@@ -113,6 +117,18 @@ class Trace {
     Time ended;
   };
 
+  /// What the policy said about a task. The text may hold any bytes.
+  struct Note {
+    Node task;
+    std::string_view text;
+  };
+
+  /// A figure about the whole run, from the policy or the runtime. The value may be any double.
+  struct Counter {
+    std::string_view name;
+    double value;
+  };
+
   /// What the program's data looked like, and where its tiles lie in that.
   struct Picture {
     static constexpr int longest_side = 8192;
@@ -148,6 +164,9 @@ class Trace {
 
   [[nodiscard]] const Machine& machine() const;
   [[nodiscard]] const std::string& scheduler() const;
+  [[nodiscard]] RunKind run_kind() const;
+  /// Their names are distinct, and in the order in which they were first written.
+  [[nodiscard]] std::span<const Counter> counters() const;
   /// False if the file was cut short, as by `kill -9`. What it held up to there is all here.
   [[nodiscard]] bool complete() const;
   /// When the runtime stopped, or else the last time in the trace.
@@ -159,6 +178,9 @@ class Trace {
   /// Where a picture should show the task: the first tile that it writes in data of several tiles,
   /// or else the first that it reads there.
   [[nodiscard]] std::optional<Tile> main_tile(Node task) const;
+  /// All notes, in the order of their tasks, or those on one task.
+  [[nodiscard]] std::span<const Note> notes() const;
+  [[nodiscard]] std::span<const Note> notes(Node task) const;
 
   [[nodiscard]] Node node_count() const;
   [[nodiscard]] bool is_join(Node node) const { return node >= task_count(); }

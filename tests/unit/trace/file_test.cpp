@@ -135,6 +135,54 @@ TEST(TraceFile, Version1StillOpens) {
   expect_sample(Trace(source_path("tests/unit/trace/version1.trace")));
 }
 
+TEST(TraceFile, NotesFindTheirTasksFromAnyLaneAndAtAnyTime) {
+  Sketch sketch;
+  sketch.writer.lane(2).add(TracedNote{3, 7, "before its task"});
+  sketch.writer.lane(2).add(TracedNote{3, 8, "on no task"});
+  sketch.writer.lane(2).add(TracedNote{99, 0, "in no scope"});
+  sketch.writer.lane(2).add(TracedNote{0, 5, "on a replay"});
+  sketch.writer.lane(2).flush();
+  sketch.add({.name = "quiet", .scope = 3, .sequence = 1});
+  sketch.add({.name = "replayed", .scope = 3, .sequence = 7, .worker = 1});
+  sketch.add({.name = "", .sequence = 5, .child_scope = 3, .is_replay = true});
+  sketch.add({.name = "first", .sequence = 4});
+  sketch.writer.lane(0).add(TracedNote{3, 7, odd_name});
+  sketch.writer.lane(0).add(TracedNote{0, 4, "stolen"});
+  const Trace trace = sketch.finish();
+
+  std::vector<std::pair<std::string_view, std::string_view>> notes;
+  for (const auto [task, text] : trace.notes()) {
+    notes.emplace_back(trace.name(trace.task(task).name), text);
+  }
+  EXPECT_EQ(notes,
+            (decltype(notes){
+                {"first", "stolen"}, {"replayed", "before its task"}, {"replayed", odd_name}}));
+  EXPECT_TRUE(trace.notes(1).empty());
+  EXPECT_EQ(trace.notes(2).size(), 2U);
+}
+
+TEST(TraceFile, KeepsTheLastValueOfEachCounter) {
+  Sketch sketch;
+  for (const TracedCounter counter :
+       {TracedCounter{"steals", 1}, {odd_name, -0.5}, {"steals", 9}}) {
+    sketch.writer.lane(1).add(counter);
+  }
+  const Trace trace = sketch.finish();
+  ASSERT_EQ(trace.counters().size(), 2U);
+  EXPECT_EQ(std::tuple(trace.counters()[0].name, trace.counters()[0].value),
+            std::tuple("steals", 9));
+  EXPECT_EQ(std::tuple(trace.counters()[1].name, trace.counters()[1].value),
+            std::tuple(odd_name, -0.5));
+}
+
+TEST(TraceFile, SaysWhatKindOfRunItIsEvenIfCutShort) {
+  using enum Trace::RunKind;
+  for (const Trace::RunKind kind : {real, simulated, dry}) {
+    const Sketch unfinished("", 0, kind);
+    EXPECT_EQ(Trace(unfinished.path).run_kind(), kind);
+  }
+}
+
 TEST(TraceFile, ChecksumIsFletcher64) {
   EXPECT_EQ(format::checksum(std::string_view("abcde")), 0xc8c6c527646362c6U);
   std::string bytes(300'004, '\xff');

@@ -9,6 +9,8 @@
 
 namespace tessera::testing {
 
+using detail::TracedCounter;
+using detail::TracedNote;
 using detail::TracedPause;
 using detail::TracedStore;
 using detail::TracedTask;
@@ -26,14 +28,15 @@ class Sketch {
   static constexpr int gpu = 2;
 
   /// Writes to a file of its own unless it is given a path.
-  explicit Sketch(const std::string& to = "", std::int64_t start = 0)
+  explicit Sketch(const std::string& to = "", std::int64_t start = 0,
+                  Trace::RunKind kind = Trace::RunKind::real)
       : path(to.empty() ? folder.path("run.trace") : to),
         writer(path,
                {.workers = {Worker(workers[0]), Worker(workers[1]), Worker(workers[2])},
                 .memories = {{"host", 1UL << 34}, {"cuda0", 1UL << 33}},
                 .links = {{0, 1, 2.5e10, 1e-5}, {1, 0, 2e10, 1e-5}},
                 .notes = {"No OpenCL."}},
-               "heft", start, 3) {}
+               "heft", start, 3, kind) {}
 
   void add(TracedTask task, const std::vector<TracedUse>& uses = {}) {
     task.uses = uses;
