@@ -24,6 +24,7 @@ TracedTask Tracer::describe(const Record& record, const Scope& scope, std::uint6
           .is_replay = is_replay,
           .worker = worker_,
           .priority = record.priority,
+          .hints = {record.kinds, record.worker, record.cost},
           .submitted = scope.replay != nullptr ? scope.replay->submitted : record.submitted,
           .uses = {uses.data(), count}};
 }

@@ -50,15 +50,21 @@ Trace::Node Trace::task_count() const { return contents_->predecessors.size(); }
 Trace::Task Trace::task(Node task) const {
   contents_->prefetch_after(task);
   const TraceContents::Record& record = contents_->task(task);
-  return {.name = record.name,
+  const TraceContents::Times times = contents_->times(record);
+  const auto& description = contents_->descriptions[record.description];
+  return {.name = description.name,
           .worker = static_cast<int>(record.worker),
           .stream = static_cast<int>(record.stream),
-          .priority = record.priority,
+          .priority = description.priority,
           .outcome = static_cast<Outcome>(record.outcome),
-          .submitted = record.submitted,
-          .ready = record.ready,
-          .started = record.started,
-          .ended = record.ended};
+          .submitted = times.submitted,
+          .ready = times.ready,
+          .started = times.started,
+          .ended = times.ended};
+}
+
+Trace::Hints Trace::hints(Node task) const {
+  return contents_->descriptions[contents_->task(task).description].hints;
 }
 
 std::span<const Trace::Use> Trace::uses(Node task) const {
@@ -107,7 +113,8 @@ std::span<const Trace::Pause> Trace::pauses(Node task) const {
 }
 
 Trace::Time Trace::own_time(Node task) const {
-  Time time = contents_->task(task).ended - contents_->task(task).started;
+  const TraceContents::Times times = contents_->times(contents_->task(task));
+  Time time = times.ended - times.started;
   for (const Pause& pause : pauses(task)) time -= pause.to - pause.from;
   return time;
 }

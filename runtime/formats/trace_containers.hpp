@@ -32,10 +32,27 @@ struct TileKey {
   friend bool operator==(const TileKey&, const TileKey&) = default;
 };
 
+/// What many tasks have in common as a rule, so it is kept once.
+struct Description {
+  std::uint32_t name;
+  int priority;
+  Trace::Hints hints;
+  friend bool operator==(const Description&, const Description&) = default;
+};
+
 /// Ids come in runs. Sixteen in a row get slots in a row, which saves most cache misses.
 inline std::size_t hash_of(std::uint64_t id) { return ((id >> 4U) * spread >> 32U) + (id & 15U); }
 inline std::size_t hash_of(TileKey key) {
   return hash_of(key.store) + (key.number * spread >> 32U);
+}
+inline std::size_t hash_of(const Description& key) {
+  std::uint64_t hash = key.name;
+  for (const std::uint32_t field : {static_cast<std::uint32_t>(key.priority), key.hints.kinds,
+                                    static_cast<std::uint32_t>(key.hints.only_worker),
+                                    std::bit_cast<std::uint32_t>(key.hints.cost)}) {
+    hash = (hash * spread) + field;
+  }
+  return hash * spread >> 32U;
 }
 inline std::size_t hash_of(std::string_view text) { return std::hash<std::string_view>{}(text); }
 

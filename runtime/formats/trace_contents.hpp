@@ -17,18 +17,27 @@ struct TraceContents {
   using Numbering = trace_format::Numbering<T>;
   using Node = Trace::Node;
 
-  /// A task or a replay, in 48 bytes.
-  struct Record {
-    static constexpr int worker_limit = 1 << 20;
-    static constexpr int stream_limit = 1 << 8;
-
+  struct Times {
     Trace::Time submitted;
     Trace::Time ready;
     Trace::Time started;
     Trace::Time ended;
-    std::uint32_t name;
+  };
+
+  /// A task or a replay, in half a line of the cache.
+  struct alignas(32) Record {
+    /// As `duration`: the task waited or ran for four seconds or more, and `started` is the place
+    /// of its times in `long_times`.
+    static constexpr std::uint32_t too_long = UINT32_MAX;
+    static constexpr int worker_limit = 1 << 20;
+    static constexpr int stream_limit = 1 << 8;
+
+    Trace::Time started;
+    std::uint32_t since_submitted;
+    std::uint32_t since_ready;
+    std::uint32_t duration;
+    std::uint32_t description;
     std::uint32_t uses_end;  ///< They begin where those of the record before end.
-    int priority;
     std::uint32_t worker : 20;
     std::uint32_t stream : 8;
     std::uint32_t outcome : 2;
@@ -76,6 +85,7 @@ struct TraceContents {
   Array<Trace::Note> notes;
 
   Numbering<std::string> names;
+  Numbering<trace_format::Description> descriptions;
   Numbering<trace_format::TileKey> tiles;
   Numbering<std::uint64_t> store_ids;
   Array<StoreRecord> stores;  ///< In the order of `store_ids`.
@@ -88,6 +98,7 @@ struct TraceContents {
   // These two stay in the order of the file, because moving them would double the peak of memory.
   Array<Record> records;
   Array<Trace::Use> uses;
+  Array<Times> long_times;
 
   Array<std::uint32_t> record_of;    ///< By task.
   Array<std::uint32_t> scope_under;  ///< By task, and set only for those with `has_scope`.
@@ -97,14 +108,27 @@ struct TraceContents {
   Lists<Node> joins;
 
   [[nodiscard]] const Record& task(Node task) const { return records[record_of[task]]; }
+  [[nodiscard]] Times times(const Record& record) const {
+    if (record.duration == Record::too_long) [[unlikely]] {
+      return long_times[static_cast<std::size_t>(record.started)];
+    }
+    return {record.started - record.since_submitted, record.started - record.since_ready,
+            record.started, record.started + record.duration};
+  }
+  /// `ready` is from when it was submitted to when it started.
+  void set_ready(Record& record, Trace::Time ready) {
+    if (record.duration == Record::too_long) [[unlikely]] {
+      long_times[static_cast<std::size_t>(record.started)].ready = ready;
+    } else {
+      record.since_ready = static_cast<std::uint32_t>(record.started - ready);
+    }
+  }
   /// For walks through the tasks in order. Workers ran them in another, so the processor cannot
   /// guess which record comes next.
   [[gnu::always_inline]] void prefetch_after(Node task) const {
     constexpr std::size_t distance = 24;  // Tasks: enough to cover a trip to memory.
     if (task + distance >= record_of.size()) return;
-    const Record& record = records[record_of[task + distance]];
-    __builtin_prefetch(&record.submitted);
-    __builtin_prefetch(&record.priority);
+    __builtin_prefetch(&records[record_of[task + distance]]);
   }
   [[nodiscard]] std::span<const Trace::Use> uses_of_record(std::uint32_t record) const {
     return {uses.data() + (record == 0 ? 0 : records[record - 1].uses_end),

@@ -48,14 +48,14 @@ class Deriver {
       tile.wanted = std::max(tile.wanted, strength_of(use.mode()));
     }
     first_edge_ = trace_.predecessors.elements.size();
-    ready_ = trace_.records[record].submitted;
+    times_ = trace_.times(trace_.records[record]);
     for (const Trace::Use use : uses) {
       TileState& tile = tiles_[use.tile()];
       if (tile.last_task != task) enter(tile, task, first_of_scope);
     }
     drop_repeated_edges();
     trace_.predecessors.close();
-    trace_.records[record].ready = std::min(ready_, trace_.records[record].started);
+    trace_.set_ready(trace_.records[record], std::min(times_.ready, times_.started));
   }
 
  private:
@@ -89,8 +89,8 @@ class Deriver {
       tile.current_size = 0;
       tile.strength = strength;
     }
-    ready_ = std::max(ready_, append(tile.before, trace_.predecessors.elements));
-    push(tile.current, task, trace_.task(task).ended);
+    times_.ready = std::max(times_.ready, append(tile.before, trace_.predecessors.elements));
+    push(tile.current, task, times_.ended);
     ++tile.current_size;
     tile.last_task = task;
   }
@@ -153,7 +153,7 @@ class Deriver {
   std::uint32_t free_ = none;
   // Of the task that is being added.
   std::size_t first_edge_ = 0;
-  Trace::Time ready_ = 0;
+  TraceContents::Times times_{};
 };
 
 }  // namespace

@@ -6,12 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <tessera/trace.hpp>
 
 namespace tessera::detail::trace_format {
 
 static_assert(std::endian::native == std::endian::little, "traces are little-endian");
 
-inline constexpr std::uint32_t version = 1;
+inline constexpr std::uint32_t version = 2;
 
 struct FileHeader {
   /// As in PNG, the odd bytes show a file that was passed through a tool for text.
@@ -56,6 +57,7 @@ enum TaskField : std::uint8_t {
   has_priority = 4,
   has_place = 8,
   has_status = 16,
+  has_hints = 32,  // Since version 2.
 };
 
 /// The low bits of a use. Above them is the change of tile.
@@ -79,6 +81,7 @@ struct PreviousTask {
   std::uint64_t submitted = 0;
   std::uint64_t ended = 0;
   int priority = 0;
+  Trace::Hints hints{};
   int worker = 0;
   int stream = 0;
   std::array<Use, positions> uses{};

@@ -154,13 +154,13 @@ class Orderer {
     if (parent != Trace::no_task) {
       trace_.scope_under.resize(trace_.records.size());
       trace_.scope_under[parent] = static_cast<std::uint32_t>(trace_.scopes.size());
-      add_pauses(scope, trace_.task(parent));
+      add_pauses(scope, trace_.times(trace_.task(parent)));
     }
     trace_.scopes.push_back({parent, first, next_task()});
     trace_.pauses.close();
   }
 
-  void add_pauses(std::uint32_t scope, const TraceContents::Record& parent) {
+  void add_pauses(std::uint32_t scope, const TraceContents::Times& parent) {
     const std::span indices = group(pauses_, scope);
     std::ranges::sort(indices, {}, [&](std::uint32_t i) { return family_.pauses[i].pause.from; });
     Trace::Time earliest = parent.started;

@@ -1,7 +1,8 @@
 // Decodes the blocks of tasks. Their headers say where each block's records will go, so threads
-// take a run of blocks each. A thread numbers names, tiles and scopes by itself, and the numberings
+// take a run of blocks each. A thread numbers what it meets by itself, and the numberings
 // are merged afterwards.
 #include <algorithm>
+#include <cmath>
 #include <future>
 #include <tessera/error.hpp>
 #include <tessera/system.hpp>
@@ -41,6 +42,8 @@ class alignas(64) Part {
   void merge() {
     if (first_record_ == 0) {
       trace_.names = std::move(names_);
+      trace_.descriptions = std::move(descriptions_);
+      trace_.long_times = std::move(long_times_);
       trace_.tiles = std::move(tiles_);
       family_.scopes = std::move(scopes_);
       family_.owners = std::move(owners_);
@@ -60,12 +63,11 @@ class alignas(64) Part {
       Record record{};
       const std::uint64_t head = in.number();
       if (head % 2 != 0) decode_rare_fields(in, record);
-      record.priority = previous_.priority;
       record.worker = static_cast<std::uint32_t>(previous_.worker) % Record::worker_limit;
       record.stream = static_cast<std::uint32_t>(previous_.stream) % Record::stream_limit;
       in.require(record.is_replay != 0 || is_on_machine(previous_.worker, previous_.stream),
                  "names a worker or a stream that the machine lacks");
-      record.name = decode_name(in, record.is_replay != 0);
+      record.description = decode_name(in, record.is_replay != 0);
       family_.scope_of[record_] = scope_;
       family_.sequence_of[record_] = in.change(previous_.sequence);
       decode_times(in, record);
@@ -85,7 +87,7 @@ class alignas(64) Part {
 
   void decode_rare_fields(Decoder& in, Record& record) {
     const std::uint64_t fields = in.number();
-    in.require(fields < std::uint64_t{2} * has_status, "has a task with an unknown field");
+    in.require(fields < std::uint64_t{2} * has_hints, "has a task with an unknown field");
     if ((fields & has_scope) != 0) scope_ = scopes_.number(in.change(previous_.scope));
     if ((fields & has_child_scope) != 0) {
       owners_.push_back({record_, scopes_.number(in.change(previous_.child_scope))});
@@ -103,28 +105,52 @@ class alignas(64) Part {
       record.is_replay = status & 1U;
       record.outcome = status / 2 & 3U;
     }
+    if ((fields & has_hints) != 0) decode_hints(in);
   }
 
+  void decode_hints(Decoder& in) {
+    Trace::Hints& hints = previous_.hints;
+    hints.kinds = static_cast<std::uint32_t>(in.number());
+    hints.only_worker = in.bounded(-1, std::ssize(trace_.machine.workers),
+                                   "ties a task to a worker that the machine lacks");
+    hints.cost = std::bit_cast<float>(__builtin_bswap32(static_cast<std::uint32_t>(in.number())));
+    if (!std::isfinite(hints.cost) || std::signbit(hints.cost)) hints.cost = 0;
+  }
+
+  /// Returns the task's description.
   std::uint32_t decode_name(Decoder& in, bool is_replay) {
     std::uint64_t number = in.number();
     if (number == 0) {
-      block_names_.push_back({in.text(), Numbering<std::string>::absent});
+      block_names_.push_back({in.text()});
       number = block_names_.size();
     }
     in.require(number <= block_names_.size(), "uses a name that it has not spelt out");
     if (is_replay) return 0;
     BlockName& name = block_names_[number - 1];
-    if (name.number == Numbering<std::string>::absent) name.number = names_.number(name.text);
-    return name.number;
+    if (name.number == absent) name.number = names_.number(name.text);
+    const Description description{name.number, previous_.priority, previous_.hints};
+    if (name.description == absent || descriptions_[name.description] != description) {
+      name.description = descriptions_.number(description);
+    }
+    return name.description;
   }
 
   /// A device's clock is only close to the host's, so times are nudged into order.
   void decode_times(Decoder& in, Record& record) {
-    const Trace::Time submitted = trace_.time(in.change(previous_.submitted), in);
-    record.started = trace_.time(in.change(previous_.ended), in);
-    record.ended = std::max(record.started, trace_.time(in.change(previous_.ended), in));
-    record.submitted = std::min(submitted, record.started);
-    end_ = std::max(end_, record.ended);
+    Trace::Time submitted = trace_.time(in.change(previous_.submitted), in);
+    const Trace::Time started = trace_.time(in.change(previous_.ended), in);
+    const Trace::Time ended = std::max(started, trace_.time(in.change(previous_.ended), in));
+    submitted = std::min(submitted, started);
+    end_ = std::max(end_, ended);
+    if (ended - submitted < Record::too_long) [[likely]] {
+      record.started = started;
+      record.since_submitted = record.since_ready = static_cast<std::uint32_t>(started - submitted);
+      record.duration = static_cast<std::uint32_t>(ended - started);
+    } else {
+      record.started = std::ssize(long_times_);
+      record.duration = Record::too_long;
+      long_times_.push_back({submitted, submitted, started, ended});
+    }
   }
 
   void decode_uses(Decoder& in, std::uint32_t count) {
@@ -144,11 +170,21 @@ class alignas(64) Part {
 
   void renumber() {
     const auto name = trace_.names.merge(std::move(names_));
+    Array<std::uint32_t> description(descriptions_.size());
+    for (std::uint32_t i = 0; i < descriptions_.size(); ++i) {
+      const Description& own = descriptions_[i];
+      description[i] =
+          trace_.descriptions.number(Description{name[own.name], own.priority, own.hints});
+    }
+    const auto earlier_long_times = std::ssize(trace_.long_times);
+    trace_.long_times.insert(trace_.long_times.end(), long_times_.begin(), long_times_.end());
+    long_times_ = Array<TraceContents::Times>();
     const auto tile = trace_.tiles.merge(std::move(tiles_));
     const auto scope = family_.scopes.merge(std::move(scopes_));
     for (std::uint32_t i = first_record_; i < record_; ++i) {
       Record& record = trace_.records[i];
-      if (record.is_replay == 0) record.name = name[record.name];
+      if (record.is_replay == 0) record.description = description[record.description];
+      if (record.duration == Record::too_long) record.started += earlier_long_times;
       family_.scope_of[i] = scope[family_.scope_of[i]];
     }
     for (Trace::Use& use : std::span(trace_.uses).subspan(first_use_, use_ - first_use_)) {
@@ -159,9 +195,12 @@ class alignas(64) Part {
     }
   }
 
+  static constexpr std::uint32_t absent = UINT32_MAX;
+
   struct BlockName {
     std::string_view text;
-    std::uint32_t number;  ///< In `names_`, once a task has had it.
+    std::uint32_t number = absent;       ///< In `names_`, once a task has had it.
+    std::uint32_t description = absent;  ///< Of the last task that did.
   };
 
   TraceContents& trace_;
@@ -173,6 +212,8 @@ class alignas(64) Part {
   std::uint32_t use_;
   Trace::Time end_ = 0;
   Numbering<std::string> names_;
+  Numbering<Description> descriptions_;
+  Array<TraceContents::Times> long_times_;
   Numbering<TileKey> tiles_;
   Numbering<std::uint64_t> scopes_;
   Array<Family::Owner> owners_;

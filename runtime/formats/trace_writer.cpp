@@ -20,7 +20,7 @@ constexpr std::size_t full_block = 60 << 10;
 // How long a busy lane keeps events back, in nanoseconds: about what a killed program loses.
 constexpr std::int64_t longest_delay = 1'000'000'000;
 // No record has more numbers than this, apart from its uses.
-constexpr std::size_t record_room = 16 * longest_number;
+constexpr std::size_t record_room = 20 * longest_number;
 
 constexpr std::uint64_t bits(std::int64_t value) { return static_cast<std::uint64_t>(value); }
 
@@ -222,6 +222,7 @@ class alignas(64) TraceWriter::Lane::Buffers {
     if (task.priority != task_.priority) fields |= has_priority;
     if (task.worker != task_.worker || task.stream != task_.stream) fields |= has_place;
     if (task.is_replay || task.outcome != Outcome::done) fields |= has_status;
+    if (task.hints != task_.hints) fields |= has_hints;
     return fields;
   }
 
@@ -236,6 +237,13 @@ class alignas(64) TraceWriter::Lane::Buffers {
     }
     if ((fields & has_status) != 0) {
       out.number(static_cast<unsigned>(task.outcome) * 2 + (task.is_replay ? 1 : 0));
+    }
+    if ((fields & has_hints) != 0) {
+      task_.hints = task.hints;
+      out.number(task.hints.kinds);
+      out.integer(task.hints.only_worker);
+      // Round costs end in zeros, so this order makes them short.
+      out.number(__builtin_bswap32(std::bit_cast<std::uint32_t>(task.hints.cost)));
     }
     return out;
   }

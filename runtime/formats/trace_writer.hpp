@@ -39,6 +39,7 @@ struct TracedTask {
   int worker = 0;
   int stream = 0;
   int priority = 0;
+  Trace::Hints hints{};
   std::int64_t submitted = 0;
   std::int64_t started = 0;
   std::int64_t ended = 0;  ///< After its descendants.

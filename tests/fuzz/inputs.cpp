@@ -39,20 +39,25 @@ class Events {
       for (auto& use : uses)
         use = {tile_part(), tile_part(), static_cast<Mode>(mode), below(9) == 0};
       const int worker = below(3);
-      detail::TracedTask task{.name = names[below(names.size())],
-                              .scope = scope,
-                              .sequence = sequence += 1 + below(2),
-                              .outcome = static_cast<Trace::Outcome>(below(8) == 0 ? below(3) : 0),
-                              .worker = worker,
-                              .stream = worker == 2 ? below(2) : 0,
-                              .priority = below(3) - 1,
-                              .submitted = below(2) == 0 ? 0 : time(),
-                              .started = time()};
+      detail::TracedTask task{
+          .name = names[below(names.size())],
+          .scope = scope,
+          .sequence = sequence += 1 + below(2),
+          .outcome = static_cast<Trace::Outcome>(below(8) == 0 ? below(3) : 0),
+          .worker = worker,
+          .stream = worker == 2 ? below(2) : 0,
+          .priority = below(3) - 1,
+          .hints = {static_cast<std::uint32_t>(below(4)), below(8) == 0 ? worker : -1},
+          .submitted = below(2) == 0 ? 0 : time(),
+          .started = time()};
       if (tasks > 1 && below(12) == 0) add_children(task, tasks / 4);
       task.ended = time();
       if (!task.is_replay) task.uses = uses;
       lane().add(task);
       if (below(8) != 0) continue;
+      lane().add(detail::TracedNote{scope, sequence, names[below(names.size())]});
+      lane().add(
+          detail::TracedCounter{names[below(names.size())], std::bit_cast<double>(random_())});
       const int from = below(2);
       lane().add(
           detail::TracedTransfer{tile_part(), tile_part(), from, 1 - from, 32, time(), time()});
@@ -163,7 +168,7 @@ std::string write_random_trace(const std::string& path, Random& random) {
       {.workers = {Worker(workers[0]), Worker(workers[1]), Worker(workers[2])},
        .memories = {{"host", 1UL << 34}, {"cuda0", 1UL << 33}},
        .links = {{0, 1, 2e10, 1e-5}, {1, 0, 2e10, 1e-5}}},
-      "ws", 0, 2);
+      "ws", 0, 2, static_cast<Trace::RunKind>(random() % 8 == 0 ? random() % 3 : 0));
   Events events(writer, random);
   events.add_stores();
   events.add_scope(0, static_cast<int>(random() % (std::uint64_t{2} << random() % 7)));

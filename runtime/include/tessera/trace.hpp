@@ -59,6 +59,14 @@ class Trace {
     Time ended;  ///< After its descendants.
   };
 
+  /// What the program said about a task, beside its priority.
+  struct Hints {
+    std::uint32_t kinds = 0;  ///< `Kind::bit` of each kind that could run it, or 0 if unknown.
+    int only_worker = -1;     ///< The worker to which it was tied, if any.
+    float cost = 1;           ///< Never negative, and finite.
+    friend bool operator==(const Hints&, const Hints&) = default;
+  };
+
   class Use {
    public:
     static constexpr std::uint32_t tile_limit = 1U << 28U;
@@ -174,6 +182,7 @@ class Trace {
 
   [[nodiscard]] Node task_count() const;
   [[nodiscard]] Task task(Node task) const;
+  [[nodiscard]] Hints hints(Node task) const;
   [[nodiscard]] std::span<const Use> uses(Node task) const;
   /// Where a picture should show the task: the first tile that it writes in data of several tiles,
   /// or else the first that it reads there.

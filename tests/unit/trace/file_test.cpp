@@ -161,6 +161,35 @@ TEST(TraceFile, NotesFindTheirTasksFromAnyLaneAndAtAnyTime) {
   EXPECT_EQ(trace.notes(2).size(), 2U);
 }
 
+TEST(TraceFile, KeepsHintsAndLongTimesAcrossBlocksAndThreads) {
+  constexpr Trace::Node tasks = 50'000;
+  const auto hints = [](Trace::Node i) {
+    return Trace::Hints{i % 4, static_cast<int>(i / 7 % 4) - 1, static_cast<float>(i % 1000) / 3};
+  };
+  // Around the 32 bits in which the reader keeps most times.
+  const auto length = [](Trace::Node i) { return (std::int64_t{1} << 32) - 3 + i % 5; };
+  Sketch sketch;
+  for (Trace::Node i = 0; i < tasks; ++i) {
+    const std::int64_t started = i % 2 * length(i);
+    sketch.add({.name = i < tasks / 2 ? "a" : "b",
+                .sequence = i,
+                .priority = static_cast<int>(i % 3),
+                .hints = hints(i),
+                .started = started,
+                .ended = length(i)},
+               {use(Mode::write, i / 2)});
+  }
+  const Trace trace = sketch.finish();
+  for (Trace::Node i = 0; i < tasks; ++i) {
+    const Trace::Task task = trace.task(i);
+    ASSERT_TRUE(trace.hints(i) == hints(i) && task.priority == static_cast<int>(i % 3) &&
+                trace.name(task.name) == (i < tasks / 2 ? "a" : "b") && task.submitted == 0 &&
+                task.ready == (i % 2 == 0 ? 0 : std::min(length(i - 1), length(i))) &&
+                task.started == i % 2 * length(i) && task.ended == length(i))
+        << i;
+  }
+}
+
 TEST(TraceFile, KeepsTheLastValueOfEachCounter) {
   Sketch sketch;
   for (const TracedCounter counter :
@@ -279,7 +308,7 @@ TEST(TraceFile, MessagesNameThePathAndTheCause) {
   expect("", "it is empty");
   expect("{\"traceEvents\": []}", "not a Tessera trace");
   expect(std::string(good).erase(8, 1), "converted as text");
-  expect(with(12, 2), "format version 2");
+  expect(with(12, 3), "format version 3");
   expect(with(tasks + 6, 1), "header that does not match its checksum");
   expect(with(tasks + 44, '?'), "does not match its checksum");
   expect(with(tasks + offsetof(format::BlockHeader, records) + 3, 127, true), "claims more");
