@@ -17,7 +17,9 @@ namespace {
 bool counts_fit(const BlockHeader& header) {
   std::uint64_t shortest_record = 0;
   if (header.type == BlockType::tasks) shortest_record = 6;
-  if (header.type == BlockType::stores || header.type == BlockType::pauses) shortest_record = 3;
+  for (const BlockType type : {BlockType::stores, BlockType::pauses, BlockType::notes}) {
+    if (header.type == type) shortest_record = 3;
+  }
   return header.bytes <= largest_block &&
          header.records * shortest_record + header.uses <= header.bytes;
 }
