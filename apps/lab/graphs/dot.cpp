@@ -1,0 +1,119 @@
+// Graphviz's DOT, with the attributes that DAGGEN, SimGrid and `tessera export` write.
+#include <cgraph.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+
+#include "reading.hpp"
+
+namespace tessera::lab {
+namespace {
+
+using io::excerpt;
+
+struct Close {
+  void operator()(Agraph_t* graph) const { agclose(graph); }
+};
+using Dot = std::unique_ptr<Agraph_t, Close>;
+
+std::mutex library_mutex;  // The parser's state is global. It guards `complaints` too.
+std::string complaints;
+
+[[noreturn]] void fail(const io::TextFile& file, std::string_view cause) {
+  throw Error(fmt::format("{}: {}", file.name(), cause));
+}
+
+Dot parse(const io::TextFile& file) {
+  static Agiodisc_t input = AgIoDisc;  // A graph refers to it for as long as it lives.
+  input.afread = [](void* channel, char* buffer, int size) {
+    auto& rest = *static_cast<std::string_view*>(channel);
+    const std::size_t count = rest.copy(buffer, size);
+    rest.remove_prefix(count);
+    return static_cast<int>(count);
+  };
+  Agdisc_t discipline = AgDefaultDisc;
+  discipline.io = &input;
+  complaints.clear();
+  agseterrf([](char* text) {
+    if (complaints.size() < 1000) complaints += text;
+    return 0;
+  });
+  agreadline(1);
+
+  // Reading to the end also leaves nothing in the parser for the next file.
+  std::string_view rest = file.text();
+  Dot graph(agread(&rest, &discipline));
+  bool several = false;
+  while (graph && Dot(agread(&rest, &discipline))) several = true;
+  // Warnings count too: the library reads `cost=1e3` as two words, and only warns.
+  if (!complaints.empty()) {
+    std::string_view all = complaints;
+    const std::string_view first = io::take_line(all);
+    fail(file, fmt::format("this is not DOT: {}", first.substr(first.find(' ') + 1, 200)));
+  }
+  if (!graph) fail(file, "this is not DOT: it holds no whole graph");
+  if (several) fail(file, "it holds more than one graph");
+  if (agisdirected(graph.get()) == 0) fail(file, "edges need a direction: write digraph and ->");
+  return graph;
+}
+
+/// The first of these attributes that a node or an edge has.
+std::string_view attribute(void* object, std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const char* value = agget(object, const_cast<char*>(name));
+    if (value != nullptr && *value != '\0') return value;
+  }
+  return {};
+}
+
+}  // namespace
+
+void tessera_read_dot(const io::TextFile& file, double flops, TaskGraph& graph) {
+  const std::scoped_lock lock(library_mutex);
+  const Dot owner = parse(file);
+  Agraph_t* const dot = owner.get();
+  const auto amount = [&](std::string_view text, const char* what, auto describe_owner) {
+    if (text.empty()) return 0.0;
+    if (const std::string fault = fault_of_amount(text); !fault.empty()) {
+      fail(file, fmt::format("the {} of {} {}", what, describe_owner(), fault));
+    }
+    return parse_number(text).value_or(0);
+  };
+
+  std::unordered_map<const Agnode_t*, Id> ids;
+  bool has_costs = false;
+  for (Agnode_t* node = agfstnode(dot); node != nullptr; node = agnxtnode(dot, node)) {
+    const auto describe = [&] { return "task " + excerpt(agnameof(node)); };
+    const std::string_view time = attribute(node, {"cost", "seconds", "Weight", "weight"});
+    const std::string_view size = attribute(node, {"size"});
+    has_costs = has_costs || !time.empty() || !size.empty();
+    const double cost =
+        time.empty() ? amount(size, "size", describe) / flops : amount(time, "cost", describe);
+    ids[node] = graph.add_task({.name = graph.add_name(agnameof(node)), .cost = cost});
+  }
+  if (!has_costs) {
+    for (TaskGraph::Task& task : graph.tasks) task.cost = 1;
+  }
+
+  for (Agnode_t* node = agfstnode(dot); node != nullptr; node = agnxtnode(dot, node)) {
+    for (Agedge_t* edge = agfstout(dot, node); edge != nullptr; edge = agnxtout(dot, edge)) {
+      const Id from = ids[node];
+      const Id to = ids[aghead(edge)];
+      const auto describe = [&] {
+        return fmt::format("edge {} -> {}", excerpt(graph.name_of(from)),
+                           excerpt(graph.name_of(to)));
+      };
+      const std::string_view size = attribute(edge, {"size"});
+      const bool only_orders = parse_number(size) == -1;  // As SimGrid writes it.
+      graph.edges.push_back(
+          {.from = from,
+           .to = to,
+           .cost = amount(attribute(edge, {"cost", "Weight", "weight"}), "cost", describe),
+           .bytes = only_orders ? 0 : amount(size, "size", describe)});
+    }
+  }
+}
+
+}  // namespace tessera::lab

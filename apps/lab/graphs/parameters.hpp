@@ -1,0 +1,17 @@
+// The `name=value` list after the colon in the name of a graph.
+#pragma once
+
+#include <kit/settings.hpp>
+#include <string>
+#include <vector>
+
+namespace tessera::lab {
+
+/// Throws an `OptionError` that begins with `owner`. No real number may be negative.
+kit::Settings parse_parameters(const std::string& owner, const std::vector<kit::Option>& options,
+                               std::string_view text);
+
+/// A rate that times are divided by, so that it must not be 0.
+double rate(const kit::Settings& parameters, const char* name, double usual);
+
+}  // namespace tessera::lab
