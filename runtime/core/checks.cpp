@@ -155,7 +155,7 @@ void Outline::add(const Declaration& declaration) {
       const Index3 size = region.block.box.size;
       const double bytes =
           static_cast<double>(size.x) * static_cast<double>(static_cast<std::size_t>(size.y));
-      if (bytes > 0x1p30)
+      if (bytes > 0x1p30 && !engine_->options.dry_run)
         require_memory(bytes, fmt::format("the scratch memory of task '{}'", draft_->name));
     } else if (region.block.box.size.volume() == 0) {
       // No use would keep the store alive for it.
@@ -281,16 +281,27 @@ void Outline::isolate_regions() {
   }
 }
 
+void copy_hints(const Draft& draft, Record& header) {
+  if (draft.hints == nullptr) return;
+  header.priority = draft.hints->priority;
+  header.cost = static_cast<float>(draft.hints->cost);
+  if (!std::isfinite(header.cost) || header.cost < 0) {
+    throw Error(fmt::format("task '{}' has cost {}, but a cost is finite and not negative",
+                            draft.name, draft.hints->cost));
+  }
+}
+
+std::uint32_t kinds_anywhere(const Draft& draft) {
+  const Place* wanted = draft.hints != nullptr ? draft.hints->place : nullptr;
+  if (wanted == nullptr || wanted->name.empty()) return draft.type->kinds;
+  const std::uint32_t cores = CpuBackend::kind.bit();
+  const std::uint32_t placed =
+      draft.type->kinds & (wanted->name.starts_with(CpuBackend::kind.name) ? cores : ~cores);
+  return placed != 0 ? placed : draft.type->kinds;
+}
+
 void place(const Machine& machine, const Draft& draft, const Footprint& footprint, Record& header) {
   const Place* wanted = draft.hints != nullptr ? draft.hints->place : nullptr;
-  if (draft.hints != nullptr) {
-    header.priority = draft.hints->priority;
-    header.cost = static_cast<float>(draft.hints->cost);
-    if (!std::isfinite(header.cost) || header.cost < 0) {
-      throw Error(fmt::format("task '{}' has cost {}, but a cost is finite and not negative",
-                              draft.name, draft.hints->cost));
-    }
-  }
   const bool for_devices =
       draft.type->kinds != CpuBackend::kind.bit() && machine.memories.size() > 1;
   const std::size_t bytes = for_devices ? footprint_bytes(footprint) : 0;

@@ -44,7 +44,11 @@ class Outline {
   bool commutes_ = false;
 };
 
-/// Sets `kinds`, `worker`, `priority` and `cost`. Throws an `Error` if no worker can run the task.
+/// Sets `priority` and `cost`.
+void copy_hints(const Draft& draft, Record& header);
+/// The kinds of worker that could run the task, on a machine that had them all.
+std::uint32_t kinds_anywhere(const Draft& draft);
+/// Sets `kinds` and `worker`. Throws an `Error` if no worker can run the task.
 void place(const Machine& machine, const Draft& draft, const Footprint& footprint, Record& header);
 
 }  // namespace tessera::detail

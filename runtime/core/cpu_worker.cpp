@@ -44,12 +44,11 @@ void relax_for(int times) {
 CpuWorker::CpuWorker(Engine& engine, int index)
     : engine_(engine),
       index_(index),
-      run_at_once_(engine.dispatcher.run_at_once()),
       observed_(engine.trace != nullptr || engine.options.check_access),
       alone_(engine.cpus() == 1),
-      offers_(run_at_once_ && !alone_),
       last_serial_(index + 1),
       serial_step_(engine.cpus() + 1) {
+  set_run_at_once(engine.dispatcher.run_at_once());
   if (engine.trace) tracer_.emplace(engine.trace->lane(index), index);
   // One for its own thread and one for a borrower, while a failure can still be thrown.
   for (int i = 0; i < 2; ++i) spare_fibers_.push_back(Fiber::with_stack());
@@ -174,9 +173,8 @@ void CpuWorker::run_chain(Node* node) {
     if (node->scope == crowded_scope_) [[unlikely]]
       return put_off(*node);
     current_->scope = node->scope;
-    run_node(*node);
+    engine_.dispatcher.done(*node, index_, run_node(*node));
     NodeList ready;
-    engine_.dispatcher.done(*node, index_);
     engine_.finish(*node, ready, &uncounted_);
     if (uncounted_ >= most_uncounted) count_finished();
     if (ready.empty()) return;
@@ -292,7 +290,7 @@ bool CpuWorker::search() {
     const std::int64_t now = clock_now();
     NodeList ready;
     const Scout::Finding finding =
-        run_at_once_ ? engine_.scout.look(now, ready) : Scout::Finding::nothing;
+        run_at_once() ? engine_.scout.look(now, ready) : Scout::Finding::nothing;
     if (run_ready(ready) || (finding == Scout::Finding::run_in_order && run_program_in_order()))
       return true;
     // Another worker has the work in hand. A borrower stays, since it is about to be needed.

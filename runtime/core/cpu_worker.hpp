@@ -37,6 +37,12 @@ class CpuWorker {
   /// Asks its thread to leave the place at its next chance, or takes that back. Any thread.
   void ask_to_vacate(bool wanted) { wanted_.store(wanted, std::memory_order_relaxed); }
 
+  /// Follows the policy's trait. Any thread, while no task is unfinished.
+  void set_run_at_once(bool allowed) {
+    run_at_once_.store(allowed, std::memory_order_relaxed);
+    offers_.store(allowed && !alone_, std::memory_order_relaxed);
+  }
+
   [[nodiscard]] int index() const { return index_; }
   [[nodiscard]] std::size_t tasks_run() const { return tasks_run_.load(std::memory_order_relaxed); }
   std::uint64_t new_serial() { return last_serial_ += serial_step_; }
@@ -55,7 +61,7 @@ class CpuWorker {
   void admit_children(Children& children);
   /// Whether a child may stay in the log, for this worker to run in order.
   [[nodiscard]] bool may_run_in_order(const Record& child) const {
-    return child.plain ? run_at_once_ || short_of_stacks() : child.any_cpu && short_of_stacks();
+    return child.plain ? run_at_once() || short_of_stacks() : child.any_cpu && short_of_stacks();
   }
   /// Runs children in order for as long as they use one of the pieces.
   void run_children_using(Children& children, std::span<const Use> uses);
@@ -82,6 +88,8 @@ class CpuWorker {
   alignas(64) SpinLock children_lock;
 
  private:
+  [[nodiscard]] bool run_at_once() const { return run_at_once_.load(std::memory_order_relaxed); }
+
   // cpu_worker.cpp
   void give_back(bool held);
   void run_on_fibers();
@@ -109,7 +117,8 @@ class CpuWorker {
   void end_solo();
 
   // execution.hpp and execution.cpp
-  void run_node(Node& node);
+  /// Returns the nanoseconds that it took, if it was timed.
+  std::int64_t run_node(Node& node);
   void sample(Grain& grain, std::int64_t nanoseconds);
   /// `follows` says that this worker has done next to nothing since its last task ended.
   void execute(Record& record, Scope& scope, std::uint64_t sequence, bool follows = false) noexcept;
@@ -140,10 +149,10 @@ class CpuWorker {
   // The rest belongs to whichever thread has the place.
   alignas(64) Engine& engine_;
   const int index_;
-  const bool run_at_once_;
-  const bool observed_;  // Tasks are traced or checked.
+  const bool observed_;  // Tasks are traced or checked. A dry run is traced.
   const bool alone_;     // It is the only CPU worker.
-  const bool offers_;    // Other workers may take children from its logs.
+  std::atomic<bool> run_at_once_{false};
+  std::atomic<bool> offers_{false};  // Other workers may take children from its logs.
   bool searching_ = true;
   int suspended_ = 0;
   // With too many stacks in use, siblings of the task that was suspended last are left to other

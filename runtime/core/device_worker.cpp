@@ -36,7 +36,7 @@ void DeviceWorker::run_thread() {
 }
 
 Node* DeviceWorker::take() {
-  const int lookahead = std::max(engine_.dispatcher.device_traits().device_lookahead, 1);
+  const int lookahead = std::max(engine_.dispatcher.regime().device_traits.device_lookahead, 1);
   return static_cast<int>(jobs_.size()) < lookahead ? engine_.dispatcher.pop(worker_.index())
                                                     : nullptr;
 }
@@ -80,7 +80,7 @@ void DeviceWorker::start(Node& node) {
   if (failure) engine_.fail(record, *node.scope, node.sequence, failure);
   jobs_.splice(jobs_.end(), starting);
 
-  if (engine_.dispatcher.device_traits().ready_when_queued) {
+  if (engine_.dispatcher.regime().device_traits.ready_when_queued) {
     NodeList ready;
     Engine::release_early(node, ready);
     engine_.route(ready, worker_.index());
@@ -94,7 +94,7 @@ void DeviceWorker::note_if_lost() {
 void DeviceWorker::queue(Job& job) {
   Record& record = *job.node.record;
   Streams::OnTimed on_timed;
-  if (tracer_ || job.node.model != nullptr) {
+  if (tracer_ || job.node.model.load() != nullptr || engine_.dispatcher.regime().shows(job.node)) {
     on_timed = [&event = job.event](std::int64_t started, std::int64_t ended) {
       event.started = started;
       event.ended = ended;
@@ -158,26 +158,26 @@ bool DeviceWorker::finish_jobs() {
   NodeList ready;
   while (!finished.empty()) {
     Node& node = finished.front().node;
-    account_for(finished.front());
+    const std::int64_t time = account_for(finished.front());
     // Its staging still points into the record.
     finished.pop_front();
     node.record->dispose();
-    engine_.dispatcher.done(node, worker_.index());
+    engine_.dispatcher.done(node, worker_.index(), time);
     engine_.finish(node, ready);
   }
   engine_.route(ready, worker_.index());
   return true;
 }
 
-void DeviceWorker::account_for(Job& job) {
+std::int64_t DeviceWorker::account_for(Job& job) {
   TracedTask& event = job.event;
   const double cost = job.node.record->cost;
-  if (job.node.model != nullptr && event.ended != 0 && cost > 0) {
+  if (Model* model = job.node.model.load(); model != nullptr && event.ended != 0 && cost > 0) {
     // Tasks on several streams share the device, so each is charged only for the time that it
     // added.
     const std::int64_t alone = event.ended - std::clamp(busy_until_, event.started, event.ended);
     const std::int64_t shared = (event.ended - event.started) / worker_.info().streams;
-    job.node.model->add(worker_.kind(), static_cast<double>(std::max(alone, shared)) * 1e-9 / cost);
+    model->add(worker_.kind(), static_cast<double>(std::max(alone, shared)) * 1e-9 / cost);
   }
   busy_until_ = std::max(busy_until_, event.ended);
   if (tracer_) {
@@ -185,6 +185,7 @@ void DeviceWorker::account_for(Job& job) {
     tracer_->lane().add(event);
   }
   tasks_run_.store(tasks_run() + 1, std::memory_order_relaxed);
+  return event.ended - event.started;
 }
 
 }  // namespace tessera::detail

@@ -35,7 +35,8 @@ class DeviceWorker {
   void note_if_lost();
   void queue(Job& job);
   bool finish_jobs();
-  void account_for(Job& job);
+  /// Returns the nanoseconds that it ran, if it was timed.
+  std::int64_t account_for(Job& job);
   void sleep(Timeout timeout);
 
   Engine& engine_;

@@ -1,168 +1,103 @@
 #include "dispatcher.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <deque>
+#include <cmath>
+#include <tessera/detail/policy_faults.hpp>
 #include <tessera/driver.hpp>
 #include <tessera/per_thread.hpp>
 
-#include "policy_start.hpp"
-#include "registry.hpp"
+#include "engine.hpp"
 
 namespace tessera::detail {
-namespace {
 
-/// Finishes the program's tasks, so that a policy's fault is an error and not a hang.
-class StandIn final : public Scheduler {
- public:
-  void push(Task task) override { ready_.push_back(task); }
-
-  std::optional<Task> pop(Worker worker) override {
-    const auto found =
-        std::ranges::find_if(ready_, [&](Task task) { return worker.can_run(task); });
-    if (found == ready_.end()) return std::nullopt;
-    const Task task = *found;
-    ready_.erase(found);
-    return task;
-  }
-
- private:
-  std::deque<Task> ready_;
-};
-
-}  // namespace
-
-Dispatcher::Dispatcher(const std::string& name, const Machine& machine, const Mapping& mapping,
-                       Idle& idle, std::function<void(std::exception_ptr)> report)
-    : machine_(machine),
-      idle_(idle),
+Dispatcher::Dispatcher(Engine& engine, std::function<void(std::exception_ptr)> report)
+    : machine_(engine.machine()),
+      idle_(engine.idle),
       report_(std::move(report)),
-      name_(name),
-      stand_in_(std::make_unique<StandIn>()),
-      mailboxes_(machine.workers.size()) {
-  const Setup setup{machine, {}, mapping, [start = clock_now()] {
-                      return static_cast<double>(clock_now() - start) * 1e-9;
-                    }};
-  std::unique_ptr<Scheduler> policy = start_policy(name, setup);
-  device_traits_ = policy->traits();
-  if (!device_traits_.concurrent) {
-    exclusive_ = std::move(policy);
-  } else {
-    concurrent_ = std::move(policy);
-    greedy_ = device_traits_.greedy;
-    run_at_once_ = device_traits_.run_at_once && machine.count(cpu) > 0;
-    split_ = !device_traits_.device_policy.empty() && machine.memories.size() > 1;
-    if (split_) {
-      exclusive_ = start_policy(device_traits_.device_policy, setup);
-      device_traits_ = exclusive_->traits();
-    }
+      tasks_(engine),
+      setup_{.machine = machine_, .mapping = engine.options.mapping},
+      mailboxes_(machine_.workers.size()),
+      alarm_([this] { ask_everyone_again(); }) {
+  const std::int64_t start = clock_now();
+  setup_.now = [start] { return static_cast<double>(clock_now() - start) * 1e-9; };
+  setup_.cancelled = [&engine] { return engine.cancelled.load(); };
+  setup_.ask_again_at = [this, start](double time) {
+    constexpr double latest = 1e9;  // Some thirty years.
+    // Holding tasks back for ever is losing them.
+    if (!(time < latest)) return;
+    alarm_.set(start + 1 + std::llround(std::max(time, 0.0) * 1e9));
+  };
+  regimes_ = prepare(nullptr, engine.options.scheduler);
+  make_current(regimes_.back());
+  for (Mailbox& mailbox : mailboxes_) mailbox.regime = &regimes_.back();
+}
+
+// Changing the policy.
+
+Dispatcher::Regimes Dispatcher::prepare(std::unique_ptr<Scheduler> policy,
+                                        const std::string& name) {
+  Regimes prepared;
+  prepared.emplace_back(std::move(policy), name, Setup(setup_));
+  return prepared;
+}
+
+void Dispatcher::make_current(Regime& regime) {
+  name_.store(&*names_.insert(regime.name).first);
+  run_at_once_.store(regime.run_at_once);
+  regime_.store(&regime);
+}
+
+std::unique_ptr<Scheduler> Dispatcher::install(Regimes& prepared) {
+  std::unique_ptr<Scheduler> old;
+  {
+    const std::lock_guard lock(lock_);
+    collect_counters();
+    old = std::move(current().exclusive);
+    held_.store(0);
+    regimes_.splice(regimes_.end(), prepared);
+    make_current(regimes_.back());
+    const auto in_use = [&](const Mailbox& mailbox) {
+      return mailbox.regime.load(std::memory_order_acquire) == &regimes_.front();
+    };
+    while (regimes_.size() > 1 && std::ranges::none_of(mailboxes_, in_use))
+      prepared.splice(prepared.end(), regimes_, regimes_.begin());
+    // Whatever a worker was waiting for, the new policy's way of waking it has to work.
+    for (Mailbox& mailbox : mailboxes_) mailbox.hungry.store(true);
   }
-  labels_ = !run_at_once_ || !is_bundled(name);
-  exclusive_active_ = exclusive_ != nullptr;
+  if (run_at_once()) idle_.arm_bell();
+  for (const Worker worker : machine_.workers) idle_.wake(worker.index());
+  return old;
 }
 
-Scheduler& Dispatcher::exclusive() const { return broken_.load() ? *stand_in_ : *exclusive_; }
-
-bool Dispatcher::is_concurrent(const Node& node) const {
-  return concurrent_ != nullptr && !broken_.load(std::memory_order_relaxed) &&
-         (node.plain || !split_ || node.record->kinds == CpuBackend::kind.bit());
-}
-
-// Calls to a policy, with their checks.
-
-void Dispatcher::count_priority(const Node& node, int change) {
-  if (node.plain || node.record->priority == 0) return;
-  (node.record->priority > 0 ? urgent_ : patient_).fetch_add(change, std::memory_order_relaxed);
-}
-
-void Dispatcher::mark_ready(Node& node) {
-  count_priority(node, 1);
-  if (labels_)
-    node.label[node.record->name().copy(node.label.data(), node.label.size() - 1)] = '\0';
-  node.state.store(NodeState::ready, std::memory_order_release);
-}
-
-void Dispatcher::hand_over(Scheduler& policy, std::span<const Task> tasks) {
-  for (const Task task : tasks) mark_ready(NodeTasks::node_of(task.id()));
+void Dispatcher::collect_counters() {
+  const Regime& regime = current();
+  if (regime.broken.load()) return;
   try {
-    tasks.size() == 1 ? policy.push(tasks.front()) : policy.push_all(tasks);
+    if (regime.concurrent) log.collect(*regime.concurrent);
+    if (regime.exclusive) log.collect(*regime.exclusive);
   } catch (...) {
-    fault_by_exception(fmt::format("when it was given task '{}'{}",
-                                   NodeTasks::node_of(tasks.front().id()).label.data(),
-                                   tasks.size() > 1 ? " and others" : ""));
+    fault(policy_fault::threw(regime.name, "when it was asked for its counters"));
   }
 }
 
-void Dispatcher::hand_over(Scheduler& policy, Node& node) {
-  const Task task = tasks_.task_of(node);
-  hand_over(policy, {&task, 1});
+void Dispatcher::close(std::optional<double> prediction_error) {
+  alarm_.stop();
+  collect_counters();
+  log.close(prediction_error);
 }
 
-Node* Dispatcher::ask(Scheduler& policy, int index) {
-  const Worker worker = machine_.workers[index];
-  std::optional<Task> task;
-  try {
-    task = policy.pop(worker);
-  } catch (...) {
-    fault_by_exception(fmt::format("when {} asked it for a task", worker.name()));
-  }
-  if (!task) return nullptr;
-
-  Node& node = NodeTasks::node_of(task->id());
-  NodeState expected = NodeState::ready;
-  if (!node.state.compare_exchange_strong(expected, NodeState::running,
-                                          std::memory_order_acquire)) {
-    fault(
-        fmt::format("returned task '{}' twice. Take a task out of the policy's queues "
-                    "when pop returns it",
-                    node.label.data()));
-    return nullptr;
-  }
-  if (node.plain ? worker.kind() != cpu : !worker.can_run(*task)) {
-    fault(fmt::format("gave task '{}' to {}, which cannot run it. Ask worker.can_run(task)",
-                      task->name(), worker.name()));
-    node.state.store(NodeState::ready, std::memory_order_release);
-    return nullptr;
-  }
-  count_priority(node, -1);
-  return &node;
-}
-
-void Dispatcher::tell_done(Node& node, int worker) {
-  if (is_concurrent(node) || broken_.load()) return;
+void Dispatcher::ask_everyone_again() {
   std::unique_lock lock(lock_);
-  try {
-    exclusive_->done(tasks_.task_of(node), machine_.workers[worker]);
-  } catch (...) {
-    fault_by_exception(fmt::format("when task '{}' was done", node.record->name()));
-  }
+  const bool concurrent = current().concurrent != nullptr;
   feed_hungry(lock, -1);
-}
-
-void Dispatcher::fault(const std::string& what) {
-  // What the policy still holds is found by `rescue` when the workers run dry.
-  exclusive_active_.store(true);
-  if (broken_.exchange(true)) return;
-  report_(std::make_exception_ptr(SchedulerError(fmt::format("scheduler '{}' {}", name_, what))));
-}
-
-void Dispatcher::fault_by_exception(const std::string& when) {
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    fault(fmt::format("threw {}: {}", when, error.what()));
-  } catch (...) {
-    fault(fmt::format("threw {}", when));
-  }
+  if (!concurrent) return;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  for (const Worker worker : machine_.workers) idle_.wake(worker.index());
 }
 
 void Dispatcher::rescue(const std::vector<Node*>& lost) {
   const Node& first = **std::ranges::min_element(lost, {}, &Node::sequence);
-  fault(
-      fmt::format("lost task '{}': it is ready and every worker is idle, but pop gives "
-                  "it to none. Every task that is pushed has to be popped",
-                  first.record->name()));
+  fault(policy_fault::lost(current().name, first.record->name()));
   urgent_.store(0, std::memory_order_relaxed);
   patient_.store(0, std::memory_order_relaxed);
   NodeList tasks;
@@ -173,20 +108,31 @@ void Dispatcher::rescue(const std::vector<Node*>& lost) {
 
 // Pushing and popping.
 
+void Dispatcher::announce(std::span<Node* const> tasks, std::span<const Window::NodeEdge> edges) {
+  std::unique_lock lock(lock_);
+  if (current().broken.load()) return;
+  current().window->add(tasks, edges, added_);
+  tell_of_added();
+  feed_hungry(lock, -1);
+}
+
 void Dispatcher::push(NodeList tasks, int asker) {
+  const Regime& regime = current();
   NodeList concurrent;
   NodeList exclusive;
-  while (Node* node = tasks.pop()) (is_concurrent(*node) ? concurrent : exclusive).push(*node);
+  while (Node* node = tasks.pop())
+    (regime.is_concurrent(*node) ? concurrent : exclusive).push(*node);
   if (!exclusive.empty()) push_exclusive(exclusive, asker);
   if (!concurrent.empty()) push_concurrent(concurrent);
 }
 
 void Dispatcher::push_concurrent(NodeList& tasks) {
+  const Regime& regime = current();
   int for_any_cpu = 0;
   auto& together = per_thread<std::vector<Task>, struct Together>();
   together.clear();
   while (Node* node = tasks.pop()) {
-    if (greedy_ && (node->plain || node->record->any_cpu)) {
+    if (regime.greedy && (node->plain || node->record->any_cpu)) {
       together.push_back(tasks_.task_of(*node));
       ++for_any_cpu;
       continue;
@@ -194,8 +140,9 @@ void Dispatcher::push_concurrent(NodeList& tasks) {
     // Once it is pushed, the task may run and be gone.
     std::uint32_t kinds = node->record->kinds;
     const int only = node->record->worker;
-    hand_over(*concurrent_, *node);
-    if (greedy_ && only < 0 && (kinds & CpuBackend::kind.bit()) != 0) {
+    const Task task = tasks_.task_of(*node);
+    hand_over(*regime.concurrent, {&task, 1});
+    if (regime.greedy && only < 0 && (kinds & CpuBackend::kind.bit()) != 0) {
       ++for_any_cpu;
       kinds &= ~CpuBackend::kind.bit();
     }
@@ -205,14 +152,14 @@ void Dispatcher::push_concurrent(NodeList& tasks) {
         idle_.wake(worker.index());
     }
   }
-  if (!together.empty()) hand_over(*concurrent_, together);
+  if (!together.empty()) hand_over(*regime.concurrent, together);
   if (for_any_cpu > 0) idle_.announce(for_any_cpu);
 }
 
 void Dispatcher::push_exclusive(NodeList& tasks, int asker) {
   std::unique_lock lock(lock_);
   held_.fetch_add(tasks.size());
-  while (Node* node = tasks.pop()) hand_over(exclusive(), *node);
+  while (Node* node = tasks.pop()) hand_over_locked(*node);
   if (asker >= 0) mailboxes_[asker].hungry.store(true, std::memory_order_relaxed);
   feed_hungry(lock, asker);
 }
@@ -221,7 +168,7 @@ bool Dispatcher::feed(int worker) {
   Mailbox& mailbox = mailboxes_[worker];
   if (!mailbox.hungry.load() || mailbox.task.load(std::memory_order_relaxed) != nullptr)
     return false;
-  Node* node = ask(exclusive(), worker);
+  Node* node = ask(current().locked(), worker, false);
   if (node == nullptr) return false;
   held_.store(held_.load(std::memory_order_relaxed) - 1, std::memory_order_relaxed);
   mailbox.hungry.store(false, std::memory_order_relaxed);
@@ -232,7 +179,7 @@ bool Dispatcher::feed(int worker) {
 void Dispatcher::feed_hungry(std::unique_lock<SpinLock>& lock, int asker) {
   auto& fed = per_thread<std::vector<int>, struct Fed>();
   fed.clear();
-  if (asker >= 0) feed(asker);
+  if (asker >= 0 && held_.load(std::memory_order_relaxed) > 0) feed(asker);
   // A pop that succeeds may change the answer for a worker that was asked before it.
   for (bool again = true; again;) {
     again = false;
@@ -263,14 +210,17 @@ Node* Dispatcher::pop(int worker) {
     if (node != nullptr) mailbox.task.store(nullptr, std::memory_order_relaxed);
     return node;
   };
-  const bool exclusive = exclusive_active_.load(std::memory_order_relaxed);
+  const Regime& regime = current();
+  if (mailbox.regime.load(std::memory_order_relaxed) != &regime) [[unlikely]]
+    mailbox.regime.store(&regime, std::memory_order_release);
+  const bool exclusive = regime.has_exclusive();
   if (exclusive) {
     if (Node* node = open_mailbox()) return node;
     if (!mailbox.hungry.load(std::memory_order_relaxed) && held_.load() > 0) go_hungry(worker);
     if (Node* node = open_mailbox()) return node;
   }
-  if (concurrent_ != nullptr && !broken_.load(std::memory_order_relaxed)) {
-    if (Node* node = ask(*concurrent_, worker)) return node;
+  if (regime.concurrent != nullptr && !regime.broken.load(std::memory_order_relaxed)) {
+    if (Node* node = ask(*regime.concurrent, worker, true)) return node;
   }
   if (!exclusive) return nullptr;
   if (!mailbox.hungry.load(std::memory_order_relaxed)) go_hungry(worker);

@@ -3,38 +3,64 @@
 // A concurrent policy is simply called. An exclusive one is called under a lock, and workers do not
 // spin on that lock: one that got nothing is *hungry*, and whoever next changes the policy's state
 // asks again for it and puts the task in its mailbox. `auto` on a machine with devices has both.
+//
+// The policy changes only while no task is unfinished. Idle workers may still be asking an old
+// concurrent one then, so its regime is kept until each worker's mailbox shows a later regime.
 #pragma once
 
 #include <atomic>
 #include <functional>
+#include <list>
 #include <memory>
+#include <set>
 #include <string>
 #include <tessera/scheduler.hpp>
 #include <vector>
 
+#include "alarm.hpp"
 #include "idle.hpp"
 #include "node.hpp"
+#include "policy_log.hpp"
+#include "regime.hpp"
 #include "tasks.hpp"
 
 namespace tessera::detail {
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): members are apart on purpose
 class Dispatcher {
  public:
-  /// `name` is "policy" or "policy:parameter". `report` gets the policy's first fault.
-  Dispatcher(const std::string& name, const Machine& machine, const Mapping& mapping, Idle& idle,
-             std::function<void(std::exception_ptr)> report);
+  using Regimes = std::list<Regime>;
 
+  /// Starts the policy of the engine's options. `report` gets each policy's first fault.
+  Dispatcher(Engine& engine, std::function<void(std::exception_ptr)> report);
+
+  /// Starts a policy for `install`. With no `policy`, `name` says which to make.
+  Regimes prepare(std::unique_ptr<Scheduler> policy, const std::string& name);
+  /// Changes to a prepared policy, while no task is unfinished, none can be submitted, and no
+  /// thread of the program is routing. The caller destroys, with no lock held, the old exclusive
+  /// policy that this returns and the regimes that it leaves in `prepared`.
+  [[nodiscard]] std::unique_ptr<Scheduler> install(Regimes& prepared);
+  /// The workers have stopped. Ends the policy's part of the trace.
+  void close(std::optional<double> prediction_error);
+
+  /// For a worker, or for a thread that has an unfinished task in hand.
+  [[nodiscard]] const Regime& regime() const { return *regime_.load(std::memory_order_acquire); }
+  [[nodiscard]] const std::string& name() const { return *name_.load(); }
   /// Whether plain tasks may skip the policy.
-  [[nodiscard]] bool run_at_once() const { return run_at_once_; }
-  /// The traits of the policy that places tasks on devices.
-  [[nodiscard]] const Traits& device_traits() const { return device_traits_; }
+  [[nodiscard]] bool run_at_once() const { return run_at_once_.load(std::memory_order_acquire); }
   /// Whether a task with a priority above the default is waiting.
   [[nodiscard]] bool urgent_waiting() const { return urgent_.load(std::memory_order_relaxed) > 0; }
   /// Whether one with a priority below it is.
   [[nodiscard]] bool patient_waiting() const {
     return patient_.load(std::memory_order_relaxed) > 0;
   }
+  /// Whether the policy has asked to be asked again, so that what it holds back is not lost.
+  [[nodiscard]] bool is_biding() const { return alarm_.pending(); }
 
+  [[nodiscard]] Task task_of(Window::Entry& entry) { return tasks_.task_of(entry); }
+
+  /// Shows the policy a batch that no worker can have yet. The regime has a window.
+  void announce(std::span<Node* const> tasks, std::span<const Window::NodeEdge> edges);
   /// Gives ready tasks to the policy. `asker` is a worker that is free now, or -1.
   void push(NodeList tasks, int asker);
   Node* pop(int worker);
@@ -45,58 +71,66 @@ class Dispatcher {
   }
   /// The worker goes to bed without a last `pop`, and is to be woken when there is a task for it.
   void leave_hungry(int worker) {
-    if (exclusive_active_.load(std::memory_order_relaxed)) go_hungry(worker);
+    if (regime().has_exclusive()) go_hungry(worker);
   }
-  void done(Node& node, int worker) {
-    if (exclusive_active_.load(std::memory_order_relaxed)) tell_done(node, worker);
+  /// `nanoseconds` is how long it ran, if the regime has a window.
+  void done(Node& node, int worker, std::int64_t nanoseconds) {
+    if (regime().has_exclusive()) tell_done(node, worker, nanoseconds);
   }
 
   /// Every worker is idle although these tasks are ready. Runs them without the policy.
   void rescue(const std::vector<Node*>& lost);
 
+  PolicyLog log;
+
  private:
   struct alignas(64) Mailbox {
     std::atomic<Node*> task{nullptr};
     std::atomic<bool> hungry{false};
+    std::atomic<const Regime*> regime{nullptr};  ///< The worker uses no earlier one.
   };
 
-  [[nodiscard]] bool is_concurrent(const Node& node) const;
+  [[nodiscard]] Regime& current() const { return *regime_.load(std::memory_order_acquire); }
+  void make_current(Regime& regime);
+  void collect_counters();
+  void ask_everyone_again();
+
+  // policy_calls.cpp
   void count_priority(const Node& node, int change);
-  void mark_ready(Node& node);
   void hand_over(Scheduler& policy, std::span<const Task> tasks);
-  void hand_over(Scheduler& policy, Node& node);
-  Node* ask(Scheduler& policy, int index);
+  void hand_over_locked(Node& node);
+  void tell_of_added();
+  Node* ask(Scheduler& policy, int index, bool concurrent);
+  bool take(Task task, Worker worker);
+  void tell_done(Node& node, int worker, std::int64_t nanoseconds);
+  void fault(const SchedulerError& error);
+
   void push_concurrent(NodeList& tasks);
   void push_exclusive(NodeList& tasks, int asker);
   void go_hungry(int worker);
   bool feed(int worker);
   void feed_hungry(std::unique_lock<SpinLock>& lock, int asker);
-  void tell_done(Node& node, int worker);
-  [[nodiscard]] Scheduler& exclusive() const;
-  void fault(const std::string& what);
-  void fault_by_exception(const std::string& when);
 
   const Machine& machine_;
   Idle& idle_;
   std::function<void(std::exception_ptr)> report_;
-  std::string name_;
   NodeTasks tasks_;
-  std::unique_ptr<Scheduler> concurrent_;
-  std::unique_ptr<Scheduler> exclusive_;
-  std::unique_ptr<Scheduler> stand_in_;  // Takes over from a policy that is at fault.
-  Traits device_traits_;
-  bool greedy_ = false;
-  bool run_at_once_ = false;
-  bool labels_ = true;  // Nodes get their labels. That costs too much for the quickest policies.
-  bool split_ = false;  // Tasks that a device can run go to the exclusive policy.
-  std::atomic<bool> exclusive_active_{false};
-  std::atomic<bool> broken_{false};
+  Setup setup_;
+  Regimes regimes_;  // The last is the current one.
+  std::set<std::string> names_;
+  std::atomic<Regime*> regime_{nullptr};
+  std::atomic<const std::string*> name_{nullptr};
+  std::atomic<bool> run_at_once_{false};
   std::vector<Mailbox> mailboxes_;
 
   alignas(64) std::atomic<int> urgent_{0};
   std::atomic<int> patient_{0};
-  alignas(64) SpinLock lock_;             // Guards calls to the exclusive policy.
+  alignas(
+      64) SpinLock lock_;  // Guards calls to the exclusive policy, its window, and the next two.
+  std::vector<Window::Entry*> added_;
+  std::vector<Task> announced_;
   alignas(64) std::atomic<int> held_{0};  // How many tasks that policy has.
+  alignas(64) Alarm alarm_;
 };
 
 }  // namespace tessera::detail

@@ -7,6 +7,7 @@
 #include "cpu_worker.hpp"
 #include "device_worker.hpp"
 #include "lifetimes.hpp"
+#include "recording.hpp"
 
 namespace tessera::detail {
 namespace {
@@ -27,20 +28,22 @@ Engine::Engine(const Options& given)
       link(std::make_shared<EngineLink>(this)),
       idle(static_cast<int>(machine().workers.size()), machine().count(cpu)),
       program(*this, 0, first_chunk),
-      dispatcher(options.scheduler, machine(), options.mapping, idle,
+      dispatcher(*this,
                  [this](std::exception_ptr error) {
                    program.errors().add(0, failure_from(std::move(error)), {});
                  }),
       scout(*this, machine().count(cpu)),
       cpus_(machine().count(cpu)),
-      program_ledger_(directory, true, dispatcher.device_traits().ready_when_queued),
+      program_ledger_(directory, dispatcher, true),
       window_(static_cast<std::int64_t>(options.window)) {
   program.ledger = &program_ledger_;
   grain.assume_fine(dispatcher.run_at_once() && cpus_ == 1);
   const int workers = static_cast<int>(machine().workers.size());
   if (!options.trace.empty()) {
     trace = std::make_unique<TraceWriter>(options.trace, machine(), options.scheduler, clock_now(),
-                                          trace_lanes());
+                                          trace_lanes(),
+                                          options.dry_run ? RunKind::dry : RunKind::real);
+    dispatcher.log.open(trace->lane(workers + 2));
     trace_at_exit_.emplace(*this);
   }
   if (!hardware.devices.empty()) {
@@ -97,6 +100,7 @@ FailurePtr Engine::shut_down() {
   drain_all();
   while (routing_threads_.load() > 0) std::this_thread::yield();
   stop_workers();
+  dispatcher.close(std::nullopt);
 
   FailurePtr failure = program.had_errors() ? program.errors().collect_unseen() : nullptr;
   const auto attempt = [&](auto step) {
@@ -113,6 +117,27 @@ FailurePtr Engine::shut_down() {
   return failure;
 }
 
+void Engine::set_scheduler(std::unique_ptr<Scheduler> policy, const std::string& name) {
+  if (recorder_for(*this) != nullptr) refuse_in_recording("set_scheduler");
+  if (frame_in(*this) != nullptr || holds.held_by_this_thread()) {
+    throw Error(
+        "set_scheduler waits until no task is unfinished, so it cannot be called in a task, or "
+        "while data from acquire is held");
+  }
+  Dispatcher::Regimes regimes = dispatcher.prepare(std::move(policy), name);
+  std::unique_ptr<Scheduler> old;
+  for (;; std::this_thread::yield()) {
+    drain(program.log.written());
+    const std::lock_guard lock(submit_lock_);
+    if (unfinished() > 0 || routing_threads_.load() > 0) continue;
+    const bool run_at_once = regimes.back().run_at_once;
+    grain.assume_fine(run_at_once && cpus_ == 1);
+    for (const auto& worker : cpu_workers_) worker->set_run_at_once(run_at_once);
+    old = dispatcher.install(regimes);
+    return;
+  }
+}
+
 std::size_t Engine::tasks_run() const {
   std::size_t count = 0;
   for (const auto& worker : cpu_workers_) count += worker->tasks_run();
@@ -122,7 +147,8 @@ std::size_t Engine::tasks_run() const {
 
 Provenance Engine::new_provenance() {
   Frame* frame = frame_in(*this);
-  if (frame == nullptr) return {id, stores_.fetch_add(1, std::memory_order_relaxed), 0};
+  if (frame == nullptr)
+    return {id, stores_.fetch_add(1, std::memory_order_relaxed), 0, options.dry_run};
   CpuWorker& worker = cpu_worker_of(*frame, "make data");
   if (frame->serial == 0) frame->serial = worker.new_serial();
   // Above every number that the program's own data will reach, which stay the same from run to run.

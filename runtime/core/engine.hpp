@@ -81,13 +81,15 @@ class Engine {
   /// Waits for everything and ends the loans and the trace. Returns what the program has to hear
   /// of.
   FailurePtr shut_down();
+  /// With no `policy`, `name` says which to make.
+  void set_scheduler(std::unique_ptr<Scheduler> policy, const std::string& name);
 
   [[nodiscard]] const Machine& machine() const { return hardware.machine; }
   [[nodiscard]] int cpus() const { return cpus_; }
   [[nodiscard]] CpuWorker& cpu_worker(std::size_t index) const { return *cpu_workers_[index]; }
   [[nodiscard]] std::size_t tasks_run() const;
-  /// One for each worker, one for transfers, and one for replays that no worker runs.
-  [[nodiscard]] int trace_lanes() const { return static_cast<int>(machine().workers.size()) + 2; }
+  /// One for each worker, and one each for transfers, replays that no worker runs, and the policy.
+  [[nodiscard]] int trace_lanes() const { return static_cast<int>(machine().workers.size()) + 3; }
   /// What tracing adds to a task, and should not count against running in order.
   [[nodiscard]] std::int64_t grain_allowance() const { return options.trace.empty() ? 0 : 100; }
   /// The identity of a store that the calling thread makes now.

@@ -25,27 +25,28 @@ void prefetch_later_tasks(const Node& node) {
 
 }  // namespace
 
-void CpuWorker::run_node(Node& node) {
+std::int64_t CpuWorker::run_node(Node& node) {
   // Another core wrote these, and they are better missed together than one after the other.
   for (const std::size_t offset : {0, 64, 128})
     prefetch_to_read(reinterpret_cast<std::byte*>(node.record) + offset);
   if (node.replayed) prefetch_later_tasks(node);
   Scope& scope = *node.scope;
   const bool sampled = ++nodes_run_ == sampling_period;
-  const bool timed = sampled || node.model != nullptr;
+  Model* model = node.model.load(std::memory_order_acquire);
+  const bool timed = sampled || model != nullptr || engine_.dispatcher.regime().shows(node);
   const double cost = node.record->cost;
   const std::int64_t start = timed ? clock_now() : 0;
   execute(*node.record, scope, node.sequence);
-  if (!timed) return;
+  if (!timed) return 0;
 
   const std::int64_t time = clock_now() - start;
-  if (node.model != nullptr && cost > 0)
-    node.model->add(cpu, static_cast<double>(time) * 1e-9 / cost);
-  if (!sampled) return;
+  if (model != nullptr && cost > 0) model->add(cpu, static_cast<double>(time) * 1e-9 / cost);
+  if (!sampled) return time;
   nodes_run_ = 0;
-  if (!run_at_once_ || node.role != Role::task) return;
+  if (!run_at_once() || node.role != Role::task) return time;
   if (scope.replay != nullptr) sample(*scope.replay->grain, time);
   if (&scope == &engine_.program) sample(engine_.grain, time);
+  return time;
 }
 
 void CpuWorker::sample(Grain& grain, std::int64_t nanoseconds) {
@@ -75,7 +76,7 @@ void CpuWorker::execute_with_care(Record& record, Scope& scope, std::uint64_t se
       frame.extras().failure = std::move(failure);
   }
   Outcome outcome = frame.made_extras ? Outcome::cancelled : Outcome::done;
-  if (outcome == Outcome::done) {
+  if (outcome == Outcome::done && !(engine_.options.dry_run && record.role == Role::task)) {
     attempt(frame, [&] {
       const bool staged = !is_in_place(record);
       if (staged) call.buffers = stage(record, staging);

@@ -7,7 +7,7 @@
 namespace tessera::detail {
 
 inline void CpuWorker::offer(Children& children) {
-  if (!offers_ || short_of_stacks()) return;
+  if (!offers_.load(std::memory_order_relaxed) || short_of_stacks()) return;
   if (!children.offered) {
     // Only this thread changes the list, so adding at its end needs no lock.
     Scope& scope = children.scope;

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "dependencies.hpp"
+#include "dispatcher.hpp"
 #include "scope.hpp"
 
 namespace tessera::detail {
@@ -37,7 +38,8 @@ bool add_successor(Node& node, Node& successor) {
 /// Makes the edges into one node. It is the `Graph` of dependencies.hpp.
 class Ledger::Linker {
  public:
-  Linker(Ledger& ledger, Node& node) : ledger_(ledger), node_(node) {}
+  /// The edges are `shown` to the policy, or not.
+  Linker(Ledger& ledger, Node& node, bool shown) : ledger_(ledger), node_(node), shown_(shown) {}
 
   [[nodiscard]] bool retired(NodeRef ref) const {
     return ref.sequence < ledger_.retired_below_ || ref.node == nullptr ||
@@ -47,6 +49,8 @@ class Ledger::Linker {
   void follow(NodeRef ref) {
     if (retired(ref) || ref.node == &node_) return;
     Node& predecessor = *ref.node;
+    if (shown_) [[unlikely]]
+      ledger_.shown_edges_.push_back({&predecessor, &node_});
     if (ref.sequence >= ledger_.batch_start_) {
       inner_edges_ += add_successor(predecessor, node_) ? 1 : 0;
       return;
@@ -65,7 +69,7 @@ class Ledger::Linker {
     };
     if (std::ranges::all_of(group, finished)) return {};
     Node& join = ledger_.make_node(*node_.scope, nullptr, node_.sequence);
-    Linker linker(ledger_, join);
+    Linker linker(ledger_, join, shown_);
     for (const NodeRef member : group) linker.follow(member);
     linker.finish();
     return {&join, join.sequence};
@@ -93,6 +97,7 @@ class Ledger::Linker {
  private:
   Ledger& ledger_;
   Node& node_;
+  bool shown_;
   std::int32_t inner_edges_ = 0;
   std::int32_t outer_edges_ = 0;
 };
@@ -111,13 +116,13 @@ Node& Ledger::make_node(Scope& scope, Record* record, std::uint64_t sequence) {
   node.role = record != nullptr ? record->role : Role::chore;
   node.commutes = record != nullptr && record->commutes;
   node.plain = record != nullptr && record->plain;
-  node.starts_early = early_starts_ && record != nullptr && record->role == Role::task &&
-                      record->kinds != CpuBackend::kind.bit();
   node.record = record;
+  node.starts_early = node.role == Role::task && !is_for_cores_only(node) &&
+                      dispatcher_.regime().device_traits.ready_when_queued;
   node.scope = &scope;
   node.sequence = sequence;
   node.successor_count = 0;
-  node.model = nullptr;
+  node.model.store(nullptr, std::memory_order_relaxed);
   node.has_turn = false;
   node.chunk = nullptr;
   live_.push_back(&node);
@@ -148,22 +153,30 @@ void Ledger::add_from_log(Scope& scope, std::uint64_t most) {
     batch_start_ = std::min(batch_start_, sequence);
     unlinked_.emplace_back(&make_node(scope, record, sequence))->chunk = scope.log.keep();
   }
+  if (unlinked_.empty()) return;
+  const Window* window = dispatcher_.regime().window.get();
   // Predecessors from earlier batches are in the caches of the workers that count them down.
   constexpr std::size_t prefetch_distance = 4;
   for (std::size_t i = 0; i < unlinked_.size(); ++i) {
     if (in_pieces_ && i + prefetch_distance < unlinked_.size()) {
       prefetch_predecessors(*unlinked_[i + prefetch_distance]->record);
     }
-    Linker linker(*this, *unlinked_[i]);
+    const bool shown = window != nullptr && window->shows(*unlinked_[i]);
+    if (shown) shown_.push_back(unlinked_[i]);
+    Linker linker(*this, *unlinked_[i], shown);
     linker.follow_uses();
     linker.finish();
   }
+  if (shown_.empty()) return;
+  dispatcher_.announce(shown_, shown_edges_);
+  shown_.clear();
+  shown_edges_.clear();
 }
 
 Node& Ledger::adopt(Scope& scope, Record& record, std::uint64_t sequence) {
   // All before it are done, so this only enters it in the histories.
   Node& node = make_node(scope, &record, sequence);
-  Linker(*this, node).follow_uses();
+  Linker(*this, node, false).follow_uses();
   node.state.store(NodeState::running, std::memory_order_relaxed);
   if (record.commutes) turns.take(node);
   return node;

@@ -9,8 +9,11 @@
 
 #include "node.hpp"
 #include "task_log.hpp"
+#include "window.hpp"
 
 namespace tessera::detail {
+
+class Dispatcher;
 
 /// Keeps tasks that commute from running together. Any thread.
 class Turns {
@@ -31,8 +34,8 @@ class Turns {
 class Ledger {
  public:
   /// The program's scope keeps its histories in the pieces, and the others in a table.
-  Ledger(NodeDirectory& directory, bool in_pieces, bool early_starts)
-      : directory_(directory), in_pieces_(in_pieces), early_starts_(early_starts) {}
+  Ledger(NodeDirectory& directory, Dispatcher& dispatcher, bool in_pieces)
+      : directory_(directory), dispatcher_(dispatcher), in_pieces_(in_pieces) {}
 
   /// Takes records from the scope's log, and adds their nodes to the open batch. No node of the
   /// batch becomes ready before `close_batch`.
@@ -62,8 +65,8 @@ class Ledger {
   void retire(Node& node, TaskLog& log);
 
   NodeDirectory& directory_;
+  Dispatcher& dispatcher_;
   bool in_pieces_;
-  bool early_starts_;
   std::deque<Node*> live_;  // In submission order.
   std::vector<Node*> free_;
   std::vector<std::unique_ptr<Node[]>> slabs_;  // NOLINT(*-avoid-c-arrays): nodes cannot move
@@ -77,6 +80,8 @@ class Ledger {
   };
   std::vector<Head> heads_;
   std::vector<Node*> unlinked_;
+  std::vector<Node*> shown_;  // What the policy's window gets of the batch.
+  std::vector<Window::NodeEdge> shown_edges_;
   std::uint64_t batch_start_ = UINT64_MAX;
   std::int64_t batch_size_ = 0;
 };

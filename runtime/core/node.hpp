@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
+#include <tessera/kernel.hpp>
 #include <tessera/spin_lock.hpp>
 #include <utility>
 #include <vector>
@@ -55,19 +56,27 @@ struct alignas(64) Node {
   std::int16_t released_by = -1;
   bool replayed = false;  ///< It belongs to a recording.
   bool commutes = false;
-  std::int32_t unmet_in_later_repeats = 0;
+  union {
+    std::int32_t unmet_in_later_repeats = 0;
+    std::uint32_t slot;  ///< Of its entry in the `Window`, if it has one.
+  };
 
   std::array<Node*, 3> first_successors{};
   union {
     Chunk* chunk = nullptr;
     std::int32_t unmet_in_first_repeat;
   };
-  Model* model = nullptr;     ///< Set if a policy has asked for its time.
+  std::atomic<Model*> model{nullptr};  ///< Set if a policy has asked for its time.
   bool starts_early = false;  ///< It may start once its predecessors are queued on a device.
   bool has_turn = false;      ///< It commutes, has waited for its turn, and has got it.
+  bool keeps_stores = false;  ///< Until a policy has heard that it is done.
   /// The start of its name, to report a policy that returns the task after its record is gone.
-  std::array<char, 22> label{};
+  std::array<char, 21> label{};
 };
+
+inline bool is_for_cores_only(const Node& node) {
+  return node.plain || node.record->kinds == CpuBackend::kind.bit();
+}
 
 /// A queue of nodes that takes no memory of its own. A node is in one list at most.
 class NodeList {

@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t tasks_in_a_first_round = 2048;
 // The workers drain at the end of a round, and Ctrl-C waits for it.
 constexpr std::size_t tasks_in_a_long_round = std::size_t{1} << 21U;
+// A policy's window keeps each repeat until its last task is done, and one chain may run far ahead.
+constexpr std::size_t tasks_in_a_shown_round = std::size_t{1} << 16U;
 
 }  // namespace
 
@@ -107,7 +109,9 @@ void Recording::advance(Node& replay, NodeList& ready) {
 }
 
 std::size_t Recording::longest_round() const {
-  return std::max<std::size_t>(tasks_in_a_long_round / size(), 1);
+  const bool shown = scope_.engine.dispatcher.regime().window != nullptr;
+  return std::max<std::size_t>((shown ? tasks_in_a_shown_round : tasks_in_a_long_round) / size(),
+                               1);
 }
 
 void Recording::run_in(Frame& frame, std::size_t times) {

@@ -48,8 +48,7 @@ void Engine::admit_children_locked(Scope& scope, std::uint64_t most, NodeList& r
   if (scope.ledger == nullptr) {
     const std::lock_guard lock(ledgers_lock_);
     if (spare_ledgers_.empty()) {
-      ledgers_.push_back(
-          std::make_unique<Ledger>(directory, false, dispatcher.device_traits().ready_when_queued));
+      ledgers_.push_back(std::make_unique<Ledger>(directory, dispatcher, false));
       spare_ledgers_.push_back(ledgers_.back().get());
     }
     scope.ledger = spare_ledgers_.back();

@@ -36,9 +36,16 @@ void Runtime::replay(const Graph& graph, std::size_t times) {
 
 void Runtime::cancel() { engine_->cancel(); }
 
+void Runtime::set_scheduler(const std::string& name) { engine_->set_scheduler(nullptr, name); }
+
+void Runtime::set_scheduler(std::unique_ptr<Scheduler> policy, const std::string& name) {
+  if (!policy) throw Error("set_scheduler is given a null pointer, and no policy");
+  engine_->set_scheduler(std::move(policy), name);
+}
+
 const Machine& Runtime::machine() const { return engine_->machine(); }
 
-const std::string& Runtime::scheduler_name() const { return engine_->options.scheduler; }
+const std::string& Runtime::scheduler_name() const { return engine_->dispatcher.name(); }
 
 std::size_t Runtime::task_count() const { return engine_->tasks_run(); }
 

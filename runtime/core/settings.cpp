@@ -119,6 +119,15 @@ Options with_environment(Options options) {
     throw OptionError(
         fmt::format("cpus is {}, but has to be from 0 to {}", *options.cpus, most_cpus));
   }
+  if (options.dry_run) {
+    if (options.trace.empty())
+      throw OptionError("a dry run only writes a trace, so it needs the option trace");
+    // Its tasks take no time anywhere, and must not teach a cost model so.
+    options.scheduler = "ws";
+    options.devices = "none";
+    options.cost_models = "none";
+    if (options.cpus == 0) options.cpus.reset();
+  }
   if (options.window == 0 || options.window > (std::size_t{1} << 30U)) {
     throw OptionError(fmt::format("window is {}, but has to be from 1 to 2^30", options.window));
   }

@@ -158,7 +158,12 @@ void Engine::append(Frame* frame, const Record& header, void* closure, const Foo
   } else if (draft.hints == nullptr && draft.type->kinds == CpuBackend::kind.bit() && cpus_ > 0) {
     header.kinds = CpuBackend::kind.bit();
     header.any_cpu = true;
+  } else if (options.dry_run) {
+    copy_hints(draft, header);
+    header.kinds = kinds_anywhere(draft);
+    header.any_cpu = true;
   } else {
+    copy_hints(draft, header);
     place(machine(), draft, data, header);
     const std::uint32_t sound_kinds = header.kinds & ~lost_kinds.load(std::memory_order_relaxed);
     if (sound_kinds != 0) header.kinds = sound_kinds;

@@ -20,7 +20,18 @@ const Piece* leading_piece(const Record& record, auto wanted) {
 }
 
 Record& record_of(TaskSource::Id task) { return *NodeTasks::node_of(task).record; }
-Engine& engine_of(TaskSource::Id task) { return NodeTasks::node_of(task).scope->engine; }
+
+const Window::Entry& in_window(TaskSource::Id task, std::string_view question) {
+  const Window::Entry* entry = NodeTasks::entry_of(task);
+  if (entry == nullptr) throw policy_fault::no_window(question);
+  return *entry;
+}
+
+/// Or has been.
+bool is_ready(TaskSource::Id task) {
+  const Window::Entry* entry = NodeTasks::entry_of(task);
+  return entry == nullptr || entry->state != Window::State::announced;
+}
 
 }  // namespace
 
@@ -35,12 +46,13 @@ bool NodeTasks::for_any_cpu(Id task) const {
 }
 
 std::uint64_t NodeTasks::sequence(Id task) const {
+  if (const Window::Entry* entry = entry_of(task)) return entry->position;
   const Node& node = node_of(task);
   return node.scope->position(node.sequence);
 }
 
 bool NodeTasks::can_run(Id task, Worker worker) const {
-  if (node_of(task).plain) return worker.kind() == cpu;
+  if (for_any_cpu(task)) return worker.kind() == cpu;
   const Record& record = record_of(task);
   return (record.kinds & worker.kind().bit()) != 0 &&
          (record.worker < 0 || record.worker == worker.index());
@@ -64,33 +76,47 @@ std::vector<Datum> NodeTasks::data(Id task) const {
   data.reserve(record_of(task).use_count);
   for (const Use& use : record_of(task).uses()) {
     if (use.piece == nullptr || use.strip) continue;
-    data.push_back({reinterpret_cast<std::uintptr_t>(use.piece), use.piece->bytes(), is_input(use),
-                    writes(use.mode)});
+    const Piece* original = use.piece->store->stands_for.piece;
+    const Piece& shown = original != nullptr ? *original : *use.piece;
+    const Store& store = *shown.store;
+    data.push_back({.key = reinterpret_cast<std::uintptr_t>(use.piece),
+                    .bytes = use.piece->bytes(),
+                    .read = is_input(use),
+                    .written = writes(use.mode),
+                    .data_id = store.provenance().id,
+                    .name = store.name(),
+                    .box = shown.host.box,
+                    .whole = store.layout().size,
+                    .matrix = std::string_view(store.layout().what) == "matrix"});
   }
   return data;
 }
 
 std::optional<Worker> NodeTasks::released_by(Id task) const {
-  const int worker = node_of(task).released_by;
+  const int worker = is_ready(task) ? node_of(task).released_by : -1;
   if (worker < 0) return std::nullopt;
-  return engine_of(task).machine().workers[worker];
+  return engine_.machine().workers[worker];
 }
 
 std::optional<double> NodeTasks::predicted_time(Id task, Worker worker) const {
   Node& node = node_of(task);
-  if (node.model == nullptr) node.model = &engine_of(task).costs.model_of(*node.record);
-  const std::optional<double> unit = node.model->predict(worker.kind());
+  Model* model = node.model.load(std::memory_order_acquire);
+  if (model == nullptr) {
+    model = &engine_.costs.model_of(*node.record);
+    node.model.store(model, std::memory_order_release);
+  }
+  const std::optional<double> unit = model->predict(worker.kind());
   return unit ? std::optional(*unit * cost(task)) : std::nullopt;
 }
 
 double NodeTasks::transfer_time(Id task, Worker worker) const {
-  Coherence* coherence = engine_of(task).coherence.get();
+  Coherence* coherence = engine_.coherence.get();
   return coherence != nullptr ? coherence->transfer_time(record_of(task).uses(), worker.memory())
                               : 0;
 }
 
 std::size_t NodeTasks::bytes_present(Id task, Worker worker) const {
-  if (Coherence* coherence = engine_of(task).coherence.get()) {
+  if (Coherence* coherence = engine_.coherence.get()) {
     return coherence->bytes_present(record_of(task).uses(), worker.memory());
   }
   std::size_t bytes = 0;
@@ -99,21 +125,33 @@ std::size_t NodeTasks::bytes_present(Id task, Worker worker) const {
 }
 
 void NodeTasks::prefetch(Id task, Worker worker) {
-  Coherence* coherence = engine_of(task).coherence.get();
-  if (coherence != nullptr && node_of(task).role == Role::task && can_run(task, worker)) {
+  Coherence* coherence = engine_.coherence.get();
+  if (coherence != nullptr && is_ready(task) && node_of(task).role == Role::task &&
+      can_run(task, worker)) {
     coherence->prefetch(record_of(task).uses(), worker.memory());
   }
 }
 
-void NodeTasks::note(Id /*task*/, std::string_view /*text*/) {}
-
-double NodeTasks::run_time(Id /*task*/) const { throw policy_fault::no_window("run_time"); }
-std::size_t NodeTasks::slot(Id /*task*/) const { throw policy_fault::no_window("slot"); }
-std::vector<Edge> NodeTasks::predecessors(Id /*task*/) const {
-  throw policy_fault::no_window("predecessors");
+void NodeTasks::note(Id task, std::string_view text) {
+  engine_.dispatcher.log.note(node_of(task).scope->id, sequence(task), text);
 }
-std::vector<Edge> NodeTasks::successors(Id /*task*/) const {
-  throw policy_fault::no_window("successors");
+
+double NodeTasks::run_time(Id task) const { return in_window(task, "run_time").seconds; }
+std::size_t NodeTasks::slot(Id task) const { return in_window(task, "slot").slot; }
+std::vector<Edge> NodeTasks::predecessors(Id task) const {
+  return edges_of(in_window(task, "predecessors").predecessors);
+}
+std::vector<Edge> NodeTasks::successors(Id task) const {
+  return edges_of(in_window(task, "successors").successors);
+}
+
+std::vector<Edge> NodeTasks::edges_of(const std::vector<Window::Link>& links) const {
+  std::vector<Edge> edges;
+  edges.reserve(links.size());
+  for (const Window::Link& link : links) {
+    if (link.live()) edges.push_back({engine_.dispatcher.task_of(*link.other), link.bytes});
+  }
+  return edges;
 }
 
 }  // namespace tessera::detail

@@ -1,17 +1,32 @@
-// The answers to what a policy asks of a task, for tasks whose id is the address of their node.
+// The answers to what a policy asks of a task. A task's id is the address of its node, or with the
+// lowest bit set that of its entry in the window.
 #pragma once
 
 #include <tessera/task.hpp>
 
 #include "node.hpp"
+#include "window.hpp"
 
 namespace tessera::detail {
 
+class Engine;
+
 class NodeTasks final : public TaskSource {
  public:
+  explicit NodeTasks(Engine& engine) : engine_(engine) {}
+
   [[nodiscard]] Task task_of(Node& node) { return {*this, reinterpret_cast<Id>(&node)}; }
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the id is the address
-  static Node& node_of(Id task) { return *reinterpret_cast<Node*>(task); }
+  [[nodiscard]] Task task_of(Window::Entry& entry) {
+    return {*this, reinterpret_cast<Id>(&entry) | 1U};
+  }
+  // NOLINTBEGIN(performance-no-int-to-ptr): an id is an address
+  static Window::Entry* entry_of(Id task) {
+    return (task & 1U) != 0 ? reinterpret_cast<Window::Entry*>(task - 1) : nullptr;
+  }
+  static Node& node_of(Id task) {
+    return (task & 1U) != 0 ? *entry_of(task)->node : *reinterpret_cast<Node*>(task);
+  }
+  // NOLINTEND(performance-no-int-to-ptr)
 
   [[nodiscard]] std::string_view name(Id task) const override;
   [[nodiscard]] std::uint64_t sequence(Id task) const override;
@@ -33,6 +48,11 @@ class NodeTasks final : public TaskSource {
   [[nodiscard]] std::vector<Edge> successors(Id task) const override;
   void prefetch(Id task, Worker worker) override;
   void note(Id task, std::string_view text) override;
+
+ private:
+  [[nodiscard]] std::vector<Edge> edges_of(const std::vector<Window::Link>& links) const;
+
+  Engine& engine_;
 };
 
 }  // namespace tessera::detail

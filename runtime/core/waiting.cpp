@@ -82,7 +82,8 @@ bool StallWatch::blocked(Engine& engine, int self) {
   const std::lock_guard lock(engine.rescue_mutex_);
   const std::vector<Node*> lost = engine.directory.find_ready();
   if (lost.empty()) return true;
-  if (quiet() && engine.tasks_run() == tasks_run && engine.directory.find_ready() == lost) {
+  if (!engine.dispatcher.is_biding() && quiet() && engine.tasks_run() == tasks_run &&
+      engine.directory.find_ready() == lost) {
     engine.dispatcher.rescue(lost);
   }
   return false;

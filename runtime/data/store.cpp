@@ -50,10 +50,11 @@ Store::Store(const Provenance& provenance, const Layout& layout, const Lifecycle
   } else {
     // A grid may be far larger than memory, as long as most of its tiles stay untouched.
     const bool large = bytes >= least_checked_bytes;
-    if (large && !is_grid(layout)) {
+    const bool mostly_untouched = is_grid(layout) || provenance.dry_run;
+    if (large && !mostly_untouched) {
       require_memory(static_cast<double>(bytes), fmt::format("a {}", layout.what));
     }
-    const bool sparse = large && bytes > memory_limit() / 2 && is_grid(layout);
+    const bool sparse = large && bytes > memory_limit() / 2 && mostly_untouched;
     memory_ = HostMemory(bytes, layout.alignment,
                          sparse ? HostMemory::Density::sparse : HostMemory::Density::dense);
     elements_ = memory_.data();

@@ -62,6 +62,7 @@ struct Provenance {
   std::uint64_t runtime = 0;
   std::uint64_t id = 0;
   std::uint64_t creator = 0;  ///< The serial number of a task, or 0 for the program.
+  bool dry_run = false;       ///< No task will touch it, so it may exceed the memory.
 };
 
 class Store {

@@ -29,6 +29,8 @@ struct Setup {
   std::function<void(double time)> ask_again_at{};
   /// The first `announce` will have every task, each with a known time: the policy can plan.
   bool whole_graph = false;
+  /// Whether the program has called `cancel`: a policy that holds tasks back should let them go.
+  std::function<bool()> cancelled = [] { return false; };
 
   /// The value of a named parameter, as in "name:seed=7,budget=0.5". A name that `start` does not
   /// ask for is an error, which lists those that it did.

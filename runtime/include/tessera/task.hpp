@@ -20,6 +20,14 @@ struct Datum {
   std::size_t bytes = 0;
   bool read = false;  ///< The task needs its old contents.
   bool written = false;
+
+  // Where it lies in the data that it is part of. A reduction's private copy gives those of the
+  // data that it stands for.
+  std::uint64_t data_id = 0;
+  std::string_view name{};  ///< What `set_name` gave that data.
+  Box box{};
+  Index3 whole{};       ///< The size of that data, in elements.
+  bool matrix = false;  ///< Then x counts rows.
 };
 
 namespace detail {

@@ -1,0 +1,40 @@
+// Calls a function at a time that was asked for, on a thread that exists only once one has been.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace tessera::detail {
+
+class Alarm {
+ public:
+  explicit Alarm(std::function<void()> ring) : ring_(std::move(ring)) {}
+  Alarm(const Alarm&) = delete;
+  Alarm& operator=(const Alarm&) = delete;
+  ~Alarm() { stop(); }
+
+  /// In nanoseconds of `clock_now`. The earliest request is kept. Any thread, and `ring` too.
+  void set(std::int64_t time);
+  /// Whether a call is due, or under way.
+  [[nodiscard]] bool pending() const;
+  /// No call comes after this.
+  void stop();
+
+ private:
+  static constexpr std::int64_t never = INT64_MAX;
+
+  void run();
+
+  std::function<void()> ring_;
+  mutable std::mutex mutex_;  // Guards the rest.
+  std::condition_variable changed_;
+  std::int64_t time_ = never;
+  bool ringing_ = false;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tessera::detail

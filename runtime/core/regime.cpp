@@ -1,0 +1,63 @@
+#include "regime.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "policy_start.hpp"
+#include "registry.hpp"
+
+namespace tessera::detail {
+namespace {
+
+/// Finishes the program's tasks, so that a policy's fault is an error and not a hang.
+class StandIn final : public Scheduler {
+ public:
+  void push(Task task) override { ready_.push_back(task); }
+
+  std::optional<Task> pop(Worker worker) override {
+    const auto found =
+        std::ranges::find_if(ready_, [&](Task task) { return worker.can_run(task); });
+    if (found == ready_.end()) return std::nullopt;
+    const Task task = *found;
+    ready_.erase(found);
+    return task;
+  }
+
+ private:
+  std::deque<Task> ready_;
+};
+
+}  // namespace
+
+Regime::Regime(std::unique_ptr<Scheduler> policy, const std::string& name, const Setup& setup)
+    : name(name), stand_in(std::make_unique<StandIn>()) {
+  const bool bundled = policy == nullptr && is_bundled(name);
+  if (policy == nullptr) {
+    policy = start_policy(name, setup);
+  } else {
+    start_policy(*policy, name, setup);
+  }
+  device_traits = policy->traits();
+  if (!device_traits.concurrent) {
+    exclusive = std::move(policy);
+  } else if (device_traits.sees_window) {
+    throw SchedulerError(fmt::format(
+        "scheduler '{}' has the traits concurrent and sees_window, which do not go together",
+        name));
+  } else {
+    concurrent = std::move(policy);
+    greedy = device_traits.greedy;
+    run_at_once = device_traits.run_at_once && setup.machine.count(cpu) > 0;
+    if (shares_with_device_policy(device_traits, setup.machine)) {
+      exclusive = start_policy(device_traits.device_policy, setup);
+      device_traits = exclusive->traits();
+    }
+  }
+  locks = exclusive != nullptr;
+  if (device_traits.sees_window) window = std::make_unique<Window>(concurrent != nullptr);
+  labels = !run_at_once || !bundled;
+}
+
+}  // namespace tessera::detail
