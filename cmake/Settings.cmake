@@ -39,7 +39,7 @@ find_package(fmt REQUIRED)
 # A part of libtessera. It sees the public headers, and only the others that it asks for.
 function(tessera_add_part name)
   add_library(${name} OBJECT ${ARGN})
-  target_link_libraries(${name} PRIVATE tessera_headers fmt::fmt-header-only)
+  target_link_libraries(${name} PRIVATE tessera_headers fmt::fmt)
   target_compile_options(${name} PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
   set_property(GLOBAL APPEND PROPERTY TESSERA_PARTS ${name})
 endfunction()

@@ -1,7 +1,7 @@
 # What the dense apps share. The vendors' libraries are linked only into modules.
 add_library(tessera_dense STATIC blas.cpp host_matrix.cpp kernels.cpp)
 target_include_directories(tessera_dense PUBLIC include)
-target_link_libraries(tessera_dense PUBLIC tessera PRIVATE fmt::fmt-header-only Threads::Threads)
+target_link_libraries(tessera_dense PUBLIC tessera PRIVATE fmt::fmt Threads::Threads)
 
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas lapacke)
 tessera_add_module(openblas openblas.cpp)
@@ -13,6 +13,6 @@ if(TESSERA_HAVE_CUDA)
   tessera_add_module(cublas cublas.cpp)
   target_include_directories(tessera_cublas PRIVATE include)
   target_link_libraries(tessera_cublas PRIVATE
-    CUDA::cublas CUDA::cusolver CUDA::cudart_static fmt::fmt-header-only)
+    CUDA::cublas CUDA::cusolver CUDA::cudart_static fmt::fmt)
   add_dependencies(tessera_dense tessera_cublas)
 endif()

@@ -10,7 +10,7 @@ if(TESSERA_HAVE_CUDA)
   tessera_add_module(cuda
     api.cpp device.cpp discover.cpp mover.cu pins.cpp pool.cpp stream.cpp timer.cpp)
   target_link_libraries(tessera_cuda PRIVATE
-    tessera_cuda_plans tessera_cuda_flags CUDA::cudart_static fmt::fmt-header-only ${CMAKE_DL_LIBS})
+    tessera_cuda_plans tessera_cuda_flags CUDA::cudart_static fmt::fmt ${CMAKE_DL_LIBS})
   target_link_options(tessera_cuda PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(tessera_cuda PROPERTIES
     CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)

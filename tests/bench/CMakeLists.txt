@@ -2,7 +2,7 @@
 # CMakeLists.txt is built with no change here.
 function(tessera_add_benchmark name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE fmt::fmt-header-only)
+  target_link_libraries(${name} PRIVATE fmt::fmt)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endfunction()
 

@@ -15,7 +15,7 @@ file(GENERATE OUTPUT serial.cmake CONTENT
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/serial.cmake)
 
 add_executable(gpu_driver_bench driver_bench.cpp)
-target_link_libraries(gpu_driver_bench PRIVATE tessera fmt::fmt-header-only)
+target_link_libraries(gpu_driver_bench PRIVATE tessera fmt::fmt)
 set_target_properties(gpu_driver_bench PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 add_dependencies(gpu_driver_bench tessera_cuda)

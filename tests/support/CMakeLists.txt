@@ -5,7 +5,7 @@ endif()
 
 add_library(tessera_test_support STATIC ${sources})
 target_include_directories(tessera_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(tessera_test_support PUBLIC tessera GTest::gmock fmt::fmt-header-only)
+target_link_libraries(tessera_test_support PUBLIC tessera GTest::gmock fmt::fmt)
 target_compile_options(tessera_test_support PRIVATE -O0)
 set_source_files_properties(test_data.cpp PROPERTIES
   COMPILE_DEFINITIONS "TESSERA_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")

@@ -4,4 +4,4 @@ add_library(tessera_analysis STATIC
 target_include_directories(tessera_analysis PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tessera_analysis
   PUBLIC tessera tessera_plot
-  PRIVATE fmt::fmt-header-only Threads::Threads)
+  PRIVATE fmt::fmt Threads::Threads)

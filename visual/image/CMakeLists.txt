@@ -2,4 +2,4 @@ pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 
 add_library(tessera_image STATIC image.cpp)
 target_include_directories(tessera_image PUBLIC include)
-target_link_libraries(tessera_image PRIVATE tessera_headers PkgConfig::stb fmt::fmt-header-only)
+target_link_libraries(tessera_image PRIVATE tessera_headers PkgConfig::stb fmt::fmt)
