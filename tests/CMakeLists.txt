@@ -7,7 +7,7 @@ add_custom_target(tessera_core_tests)
 # A GoogleTest program, each of whose cases is a test for CTest.
 function(tessera_add_test name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE tessera_test_support GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE tessera_test_support tessera_test_cache GTest::gtest_main)
   # No test is timed, so they are compiled for a quick build.
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

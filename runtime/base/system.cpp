@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <tessera/detail/library.hpp>
 #include <tessera/error.hpp>
 #include <tessera/system.hpp>
 
@@ -22,6 +23,8 @@ const std::string library_file = [] {
 }  // namespace
 
 std::string_view version() { return TESSERA_VERSION; }
+
+const std::string& detail::library_path() { return library_file; }
 
 void* module_symbol(std::string_view name, const char* symbol) {
   const auto file = std::filesystem::path(library_file)

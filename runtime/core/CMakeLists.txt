@@ -3,6 +3,14 @@ find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 tessera_add_part(tessera_core ${sources})
+# Plug-ins are compiled against the headers that are found from the library's own place.
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tessera)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_BINARY_DIR}/lib/tessera/include SYMBOLIC)
+set_source_files_properties(plugin_compiler.cpp PROPERTIES COMPILE_DEFINITIONS
+  "TESSERA_COMPILER=\"${CMAKE_CXX_COMPILER}\";TESSERA_TO_HEADERS=\"${to_headers}\"")
+set_source_files_properties(plugin_loader.cpp PROPERTIES COMPILE_DEFINITIONS
+  "TESSERA_MAJOR=${PROJECT_VERSION_MAJOR};TESSERA_MINOR=${PROJECT_VERSION_MINOR}")
 # Joining a record's fields into vectors makes loads wait for the narrow stores before them.
 target_compile_options(tessera_core PRIVATE -fno-tree-slp-vectorize)
 target_include_directories(tessera_core PUBLIC .)

@@ -26,6 +26,7 @@ Engine::Engine(const Options& given)
       hardware(options),
       id(new_engine_id()),
       link(std::make_shared<EngineLink>(this)),
+      costs(options, hardware.machine),
       idle(static_cast<int>(machine().workers.size()), machine().count(cpu)),
       program(*this, 0, first_chunk),
       dispatcher(*this,
@@ -47,7 +48,7 @@ Engine::Engine(const Options& given)
     trace_at_exit_.emplace(*this);
   }
   if (!hardware.devices.empty()) {
-    coherence = std::make_unique<Coherence>(std::move(hardware.devices),
+    coherence = std::make_unique<Coherence>(std::move(hardware.devices), machine().links,
                                             trace ? &trace->lane(workers) : nullptr);
   }
 
@@ -100,7 +101,7 @@ FailurePtr Engine::shut_down() {
   drain_all();
   while (routing_threads_.load() > 0) std::this_thread::yield();
   stop_workers();
-  dispatcher.close(std::nullopt);
+  dispatcher.close(costs.prediction_error());
 
   FailurePtr failure = program.had_errors() ? program.errors().collect_unseen() : nullptr;
   const auto attempt = [&](auto step) {
@@ -112,6 +113,7 @@ FailurePtr Engine::shut_down() {
   };
   for (Store* store : loans.open()) attempt([&] { close_loan(*store, loans); });
   coherence.reset();
+  costs.store();
   trace_at_exit_.reset();
   if (trace) attempt([&] { trace->finish(clock_now()); });
   return failure;

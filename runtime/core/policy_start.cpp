@@ -8,8 +8,10 @@
 #include <cmath>
 #include <map>
 #include <sstream>
+#include <tessera/detail/policy_faults.hpp>
+#include <tessera/plugin.hpp>
 
-#include "registry.hpp"
+#include "plugin.hpp"
 
 namespace tessera {
 namespace {
@@ -38,6 +40,16 @@ void refuse_unknown_parameters(const std::string& name, const Setup& setup) {
       throw OptionError(fmt::format("scheduler '{}' has no parameter '{}'; it has {}", name, key,
                                     fmt::join(known, ", ")));
     }
+  }
+}
+
+void blame_start(const std::string& name, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error&) {
+    throw;
+  } catch (...) {
+    throw detail::policy_fault::threw(name, "as it started");
   }
 }
 
@@ -111,24 +123,25 @@ double Setup::number(std::string_view name, double usual) const {
 }
 
 void detail::start_policy(Scheduler& policy, const std::string& name, const Setup& setup) {
-  try {
+  blame_start(name, [&] {
     policy.start(setup);
     if (!policy.traits().takes_parameter) refuse_unknown_parameters(name, setup);
-  } catch (const Error&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw SchedulerError(fmt::format("scheduler '{}' threw as it started: {}", name, error.what()));
-  }
+  });
 }
 
 std::unique_ptr<Scheduler> detail::start_policy(const std::string& name, Setup setup) {
-  const std::size_t colon = name.find(':');
-  const std::string family = name.substr(0, colon);
-  setup.parameter = colon == std::string::npos ? "" : name.substr(colon + 1);
+  const PolicyName parts(name);
+  setup.parameter = parts.parameter;
   setup.names_asked_for.clear();
-  std::unique_ptr<Scheduler> policy = make_scheduler(family);
-  start_policy(*policy, family, setup);
+  const SchedulerInfo found = find_scheduler(name);
+  std::unique_ptr<Scheduler> policy;
+  blame_start(found.name, [&] { policy = found.make(); });
+  start_policy(*policy, found.name, setup);
   return policy;
+}
+
+std::unique_ptr<Scheduler> start_scheduler_alone(const std::string& name, Setup setup) {
+  return detail::start_policy(name, std::move(setup));
 }
 
 bool detail::shares_with_device_policy(const Traits& traits, const Machine& machine) {

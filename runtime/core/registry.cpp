@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
+#include <tessera/plugin.hpp>
+
+#include "plugin.hpp"
 
 namespace tessera {
 namespace {
@@ -23,10 +27,17 @@ Registry& registry() {
 
 bool register_scheduler(const char* name, const char* summary,
                         std::unique_ptr<Scheduler> (*make)()) noexcept {
+  if (detail::claimed_by_plugin({name, summary, make})) return true;
   const std::lock_guard lock(registry().mutex);
   std::erase_if(registry().schedulers, [&](const SchedulerInfo& old) { return old.name == name; });
   registry().schedulers.push_back({name, summary, make});
   return true;
+}
+
+bool detail::register_stamped(const char* name, const char* summary,
+                              std::unique_ptr<Scheduler> (*make)(),
+                              const PluginStamp& /*stamp*/) noexcept {
+  return register_scheduler(name, summary, make);
 }
 
 std::vector<SchedulerInfo> schedulers() {
@@ -46,13 +57,19 @@ void register_driver(Kind kind, bool automatic, std::function<Discovery()> disco
   registry().drivers.push_back({kind, automatic, std::move(discover)});
 }
 
-std::unique_ptr<Scheduler> detail::make_scheduler(const std::string& name) {
+SchedulerInfo find_scheduler(const std::string& name) {
+  const detail::PolicyName parts(name);
+  if (parts.is_file) return detail::load_plugin(parts.policy);
   std::string names;
   for (const SchedulerInfo& known : schedulers()) {
-    if (known.name == name) return known.make();
+    if (known.name == parts.policy) return known;
     names += (names.empty() ? "" : ", ") + known.name;
   }
-  throw OptionError(fmt::format("there is no scheduler '{}'; the schedulers are {}", name, names));
+  std::error_code ignored;
+  const std::string source = parts.policy + ".cpp";
+  throw OptionError(fmt::format(
+      "there is no scheduler '{}'; the schedulers are {}, or a file such as {}", parts.policy,
+      names, std::filesystem::exists(source, ignored) ? source : "NAME.cpp or NAME.so"));
 }
 
 bool detail::is_bundled(const std::string& name) {

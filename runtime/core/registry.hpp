@@ -20,8 +20,6 @@ std::vector<SchedulerInfo> bundled_schedulers();
 std::vector<DriverInfo> bundled_drivers();
 std::unique_ptr<Processors> bundled_processors();
 
-/// Throws an `OptionError` that lists the policies if there is none of that name.
-std::unique_ptr<Scheduler> make_scheduler(const std::string& name);
 /// Whether the name stands for a bundled policy, and no program's own has taken its place.
 bool is_bundled(const std::string& name);
 std::vector<DriverInfo> drivers();

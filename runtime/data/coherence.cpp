@@ -26,14 +26,13 @@ void add_marks(const Replica& replica, std::vector<Mark>& marks) {
 
 }  // namespace
 
-Coherence::Coherence(std::vector<std::unique_ptr<Device>> devices, TraceWriter::Lane* trace)
+Coherence::Coherence(std::vector<std::unique_ptr<Device>> devices, std::span<const Link> links,
+                     TraceWriter::Lane* trace)
     : trace_(trace) {
-  for (auto& device : devices) {
-    const Streams& added =
-        devices_.emplace_back(static_cast<int>(devices_.size()), std::move(device));
-    links_.insert(links_.end(), 2,
-                  {added.info().link_bytes_per_second * estimate_weight, estimate_weight});
-  }
+  for (auto& device : devices)
+    devices_.emplace_back(static_cast<int>(devices_.size()), std::move(device));
+  for (const Link& link : links)
+    links_.push_back({link.bytes_per_second * estimate_weight, estimate_weight, link.latency});
 }
 
 Coherence::~Coherence() {
@@ -398,8 +397,7 @@ void Coherence::prefetch(std::span<const Use> uses, int memory) noexcept {
 double Coherence::transfer_time(std::span<const Use> uses, int memory) {
   const auto over_link = [&](int device_memory, int direction, const Piece& piece) {
     const LinkRecord& link = links_[2 * (device_memory - 1) + direction];
-    return devices_[device_memory - 1].info().link_latency +
-           static_cast<double>(piece.bytes()) * link.seconds / link.bytes;
+    return link.latency + static_cast<double>(piece.bytes()) * link.seconds / link.bytes;
   };
   const Lock lock(mutex_);
   double seconds = 0;

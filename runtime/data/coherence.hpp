@@ -40,8 +40,9 @@ struct Replicas {
 /// Any thread may call the public members.
 class Coherence {
  public:
-  /// `trace` may be null.
-  Coherence(std::vector<std::unique_ptr<Device>> devices, TraceWriter::Lane* trace);
+  /// `links` are to and from each device in turn. `trace` may be null.
+  Coherence(std::vector<std::unique_ptr<Device>> devices, std::span<const Link> links,
+            TraceWriter::Lane* trace);
   Coherence(const Coherence&) = delete;
   Coherence& operator=(const Coherence&) = delete;
   ~Coherence();
@@ -92,6 +93,7 @@ class Coherence {
   struct LinkRecord {
     double bytes;
     double seconds;
+    double latency;
   };
 
   Replicas& replicas_of(Piece& piece);

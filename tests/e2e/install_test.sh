@@ -6,6 +6,7 @@ outside=$(dirname "$(readlink -f "$0")")/outside
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
+export XDG_CACHE_HOME="$work/cache"
 
 cmake --install "$build" --prefix "$work/first"
 prefix="$work/moved here"
@@ -22,6 +23,10 @@ if [[ -n ${CUDACXX-} ]]; then [[ $(cmake/answer) == 42 ]]; fi
 PKG_CONFIG_PATH="$prefix/$libdir/pkgconfig" pkg-config --cflags --libs tessera |
   xargs "${CXX:-c++}" "$outside/sum.cpp" -o sum
 [[ $(./sum) == 5050 ]]
+
+# A plug-in is compiled against the headers that moved with the library.
+[[ $(TESSERA_SCHEDULER="$outside/../../../apps/examples/plug-ins/fifo.cpp" ./sum) == 5050 ]]
+grep -qF "$work/moved\ here/" cache/tessera/plug-ins/fifo-*.inputs
 
 if [[ -e $build/bin/tessera ]]; then
   [[ $(ldd "$prefix/bin/tessera") == *"$prefix"* ]]

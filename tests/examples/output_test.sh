@@ -2,6 +2,7 @@
 # output_test.sh PROGRAM EXPECTED: an example prints the same under every policy and worker count.
 set -euo pipefail
 unset TESSERA_TRACE
+export XDG_CACHE_HOME=/dev/null # Nothing is read from the user's cache, or stored there.
 
 for setting in auto,1 auto,4 ws,2 heft,3 static,2; do
   export TESSERA_SCHEDULER=${setting%,*} TESSERA_CPUS=${setting#*,}

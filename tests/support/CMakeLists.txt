@@ -2,6 +2,12 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 if(NOT TESSERA_APPS)
   list(FILTER sources EXCLUDE REGEX "command_json\\.cpp$")
 endif()
+list(FILTER sources EXCLUDE REGEX "own_cache\\.cpp$")
+
+# Not in the archive, from which a linker takes only what is named.
+add_library(tessera_test_cache OBJECT own_cache.cpp)
+target_link_libraries(tessera_test_cache PRIVATE tessera_test_support)
+target_compile_options(tessera_test_cache PRIVATE -O0)
 
 add_library(tessera_test_support STATIC ${sources})
 target_include_directories(tessera_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)

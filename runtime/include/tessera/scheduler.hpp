@@ -117,14 +117,39 @@ std::vector<SchedulerInfo> schedulers();
 /// `setup.parameter`. A policy with a `device_policy` comes joined to that one.
 std::unique_ptr<Scheduler> start_scheduler(const std::string& name, Setup setup);
 
+namespace detail {
+
+/// Lies in every file that has a policy, where the loader reads it before any of the file's code
+/// runs. Its own layout never changes.
+struct PluginStamp {
+  char mark[24] = "Tessera plug-in, built:";
+  std::uint32_t major = 0;
+  std::uint32_t minor = 1;
+  /// Tells apart headers of one version, and most forms of the standard library.
+  std::uint64_t layout = [] {
+    std::uint64_t all = 0;
+    for (const std::size_t size : {sizeof(Setup), sizeof(Traits), sizeof(Counter), sizeof(Machine),
+                                   sizeof(WorkerInfo), sizeof(Link), sizeof(Datum), sizeof(Edge)})
+      all = all * 251 + size;
+    return all;
+  }();
+};
+constexpr PluginStamp plugin_stamp{};
+
+/// `register_scheduler`. Passing the stamp keeps the linker from dropping it.
+bool register_stamped(const char* name, const char* summary, std::unique_ptr<Scheduler> (*make)(),
+                      const PluginStamp& stamp) noexcept;
+
+}  // namespace detail
 }  // namespace tessera
 
 #define TESSERA_JOIN_TOKENS(a, b) a##b
 #define TESSERA_JOIN(a, b) TESSERA_JOIN_TOKENS(a, b)
 
-/// Registers a policy when the program, or the plug-in that holds this line, is loaded.
-#define TESSERA_SCHEDULER(Type, name, summary)                                                     \
-  [[maybe_unused]] static const bool TESSERA_JOIN(tessera_registered_, __LINE__) =                 \
-      ::tessera::register_scheduler(name, summary, []() -> std::unique_ptr<::tessera::Scheduler> { \
-        return std::make_unique<Type>();                                                           \
-      });
+/// Makes the file a plug-in, and registers the policy in a program that the file is linked into.
+#define TESSERA_SCHEDULER(Type, name, summary)                                                \
+  [[maybe_unused]] static const bool TESSERA_JOIN(tessera_registered_, __LINE__) =            \
+      ::tessera::detail::register_stamped(                                                    \
+          name, summary,                                                                      \
+          []() -> std::unique_ptr<::tessera::Scheduler> { return std::make_unique<Type>(); }, \
+          ::tessera::detail::plugin_stamp);

@@ -1,0 +1,33 @@
+// Gives every test, and the programs that it starts, an empty cache in place of the user's.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <random>
+
+namespace {
+
+class OwnCache final : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& /*test*/) override {
+    // It is made only if the test stores something, so a test that dies leaves nothing.
+    folder_ = std::filesystem::absolute(testing::TempDir()) /
+              ("tessera-cache-" + std::to_string(getpid()) + "-" +
+               std::to_string(std::random_device{}()));
+    setenv("XDG_CACHE_HOME", folder_.c_str(), 1);
+  }
+  void OnTestEnd(const testing::TestInfo& /*test*/) override {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+
+  std::filesystem::path folder_;
+};
+
+[[maybe_unused]] const bool installed = [] {
+  setenv("XDG_CACHE_HOME", "/dev/null", 1);  // For what runs before the first test.
+  testing::UnitTest::GetInstance()->listeners().Append(new OwnCache);
+  return true;
+}();
+
+}  // namespace
