@@ -61,7 +61,7 @@ struct TaskGraph {
     Index3 tile{1, 1, 1};
   };
 
-  /// A tile. It starts in the first memory of rank 0, or of its first user's rank.
+  /// A tile. It starts in the host memory that is nearest to its first user.
   struct Data {
     std::size_t bytes = 0;
     Id store = none;  ///< Into `stores`.
@@ -71,7 +71,14 @@ struct TaskGraph {
   struct Use {
     Id data = 0;  ///< Into `data`.
     Mode mode = Mode::read;
-    bool strip = false;  ///< Only a halo reaches into the tile: it orders tasks, and has no size.
+    bool strip = false;  ///< Only a halo reaches into the tile, so one layer of it moves.
+  };
+
+  /// A running program waits until data is current in the host's memory, as in `acquire`.
+  struct Hold {
+    Id before = 0;  ///< The program's next task, or the number of tasks.
+    double at = 0;  ///< As `Task::submitted`.
+    std::vector<Use> uses{};
   };
 
   std::string name{};
@@ -81,6 +88,7 @@ struct TaskGraph {
   std::vector<Store> stores{};
   std::vector<Data> data{};
   std::vector<Use> uses{};
+  std::vector<Hold> holds{};  ///< In order.
   /// Empty, or task by task a time for each worker, which sets the number of workers.
   std::vector<double> worker_costs{};
   bool recorded = false;  ///< It comes from a trace, so by default it runs as a program.
@@ -117,13 +125,13 @@ struct TaskGraph {
 /// The tasks of a run or of a dry run, with their data, their times and their submission.
 TaskGraph graph_of(const Trace& trace);
 
-/// A machine to simulate.
+/// A machine to simulate. The command reads them from files.
 struct Platform {
-  /// How long a kernel takes at one size. Other sizes follow a power law through the nearest two.
+  /// How long a kernel takes at one size. Other sizes are fitted as in the cost models.
   struct KernelTime {
     std::string kernel{};
     std::string type{};  ///< Of worker.
-    double bytes = 0;    ///< Of the task's data.
+    double bytes = 0;    ///< Of the task's data, or 0 for any size.
     double seconds = 0;
     double share = 1;  ///< How much of a device it fills. Tasks on other streams get the rest.
     bool measured = false;
@@ -139,7 +147,9 @@ struct Platform {
 
   std::string name{};
   std::string description{};
-  Machine machine{};
+  std::vector<WorkerInfo> workers{};  ///< Cores first.
+  std::vector<Memory> memories{};     ///< One of 0 bytes has no limit.
+  std::vector<Link> links{};
   /// For each worker, the key to `times`. Empty if that is the name of its kind.
   std::vector<std::string> types{};
   /// For each link, the buses that it shares with other links. Each carries one copy at a time.
@@ -147,27 +157,26 @@ struct Platform {
   std::vector<KernelTime> times{};
   bool equal = false;  ///< From `equal_workers`: tasks take their `cost`.
   double noise = 0;    ///< The standard deviation of a run time, as a share of it.
-  /// A core reads what another NUMA node wrote this much slower, in seconds a byte.
+  /// What it adds to a core's task that data was first touched on another NUMA node.
   double numa_seconds_per_byte = 0;
   Overheads overheads{};
 
   static Platform equal_workers(int count);
-  /// A file, or the name of a shipped platform. Throws an `Error` that locates what is wrong.
-  static Platform load(const std::string& file_or_name);
-  /// The names of the shipped platforms.
-  static std::vector<std::string> shipped();
   /// The machine of a recorded run, with the times and overheads that the run shows.
   static Platform of(const Trace& trace);
 
-  void save(const std::string& path) const;
-  /// Takes the times in a machine's file of cost models, in place of any for the same kernel and
-  /// type of worker.
-  void import_times(const std::string& cost_models);
+  /// What a policy would see. Its workers point into this platform.
+  [[nodiscard]] Machine machine() const;
+  /// A kind whose name outlives the text that it is made from.
+  static Kind lasting_kind(int index, std::string_view name);
+  /// Throws an `Error` that says what is impossible about it.
+  void validate() const;
 };
 
 struct SimulationOptions {
   std::string scheduler = "auto";  ///< As `Options::scheduler`.
-  /// If set, a policy that has not been started. `scheduler` is then only its name in messages.
+  /// If set, a policy that has not been started; `scheduler` is then only its name in messages.
+  /// The tasks and workers that it was given are gone when `simulate` returns.
   Scheduler* policy = nullptr;
   std::uint64_t seed = 1;  ///< Of the platform's noise.
   std::string trace{};     ///< The file to write a trace to.
@@ -198,7 +207,9 @@ struct Simulation {
   double lower_bound = 0;    ///< No schedule of these tasks on this platform is shorter.
   double critical_path = 0;  ///< With each task at its quickest, and free edges.
   double work = 0;           ///< The sum of the tasks' times as they ran.
-  std::vector<Run> runs{};   ///< For each task.
+  /// The time of all tasks on the best single core, if one can run them all.
+  std::optional<double> sequential{};
+  std::vector<Run> runs{};  ///< For each task.
   std::vector<Pause> pauses{};
   double bytes_moved = 0;
   std::size_t evictions = 0;

@@ -1,0 +1,242 @@
+// What a trace says about a program and about the machine that ran it.
+#include <algorithm>
+#include <map>
+#include <tessera/trace.hpp>
+
+#include "dag.hpp"
+
+namespace tessera {
+namespace {
+
+using Node = Trace::Node;
+using sim::Id;
+using sim::none;
+
+double seconds(Trace::Time time) { return static_cast<double>(time) * 1e-9; }
+
+double median(std::vector<double> values) {
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+std::size_t bytes_of(const Trace::Tile& tile) {
+  std::size_t bytes = tile.store.element_bytes;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index before = tile.position.index[axis] * tile.store.tile[axis];
+    bytes *= std::max<Index>(std::min(tile.store.tile[axis], tile.store.size[axis] - before), 0);
+  }
+  return bytes;
+}
+
+/// The times of a run's tasks, and their means by kernel, size and kind of worker.
+class Measurements {
+ public:
+  struct Key {
+    std::uint32_t name;
+    double bytes;
+    int kind;
+    auto operator<=>(const Key&) const = default;
+  };
+  struct Sum {
+    double seconds = 0;
+    double work = 0;
+    const char* kind = nullptr;
+  };
+
+  explicit Measurements(const Trace& trace)
+      : alone(trace.task_count()), by_worker(trace.machine().workers.size()), trace_(trace) {
+    for (std::uint32_t tile = 0; tile < trace.tile_count(); ++tile)
+      tile_bytes.push_back(bytes_of(trace.tile(tile)));
+    if (trace.run_kind() == Trace::RunKind::dry) return;
+    for (Node task = 0; task < trace.task_count(); ++task) {
+      alone[task] = seconds(trace.own_time(task));
+      by_worker[trace.task(task).worker].push_back(task);
+    }
+    for (const Worker worker : trace.machine().workers) {
+      std::ranges::stable_sort(by_worker[worker.index()], {},
+                               [&](Node task) { return trace.task(task).started; });
+      if (worker.kind() != cpu) divide_overlaps(by_worker[worker.index()]);
+    }
+    for (Node task = 0; task < trace.task_count(); ++task) {
+      if (trace.task(task).outcome != Trace::Outcome::done) continue;
+      Sum& sum = sums[key_of(task)];
+      sum.seconds += alone[task];
+      sum.work += trace.hints(task).cost;
+      sum.kind = kind_of(task).name;
+    }
+  }
+
+  [[nodiscard]] Kind kind_of(Node task) const {
+    return trace_.machine().workers[trace_.task(task).worker].kind();
+  }
+  [[nodiscard]] Key key_of(Node task) const {
+    double bytes = 0;
+    for (const Trace::Use use : trace_.uses(task))
+      if (!use.strip()) bytes += static_cast<double>(tile_bytes[use.tile()]);
+    return {trace_.task(task).name, bytes, kind_of(task).index};
+  }
+
+  std::vector<std::size_t> tile_bytes;
+  std::vector<double> alone;  ///< What each task would have taken with its worker to itself.
+  std::vector<std::vector<Node>> by_worker;  ///< In the order of their starts.
+  std::map<Key, Sum> sums;
+
+ private:
+  /// Tasks that ran together on a device are each charged an equal part of that time.
+  void divide_overlaps(const std::vector<Node>& tasks) {
+    std::vector<std::pair<Trace::Time, Node>> changes;
+    for (const Node task : tasks) {
+      changes.emplace_back(trace_.task(task).started, task);
+      changes.emplace_back(trace_.task(task).ended, task);
+      alone[task] = 0;
+    }
+    std::ranges::sort(changes);
+    std::vector<Node> running;
+    Trace::Time since = 0;
+    for (const auto& [time, task] : changes) {
+      for (const Node other : running)
+        alone[other] += seconds(time - since) / static_cast<double>(running.size());
+      since = time;
+      if (std::erase(running, task) == 0) running.push_back(task);
+    }
+  }
+
+  const Trace& trace_;
+};
+
+void add_data(const Trace& trace, const Measurements& measured, TaskGraph& graph) {
+  // In the order of the stores' numbers, which some policies go by.
+  std::map<std::uint64_t, Id> stores;
+  for (std::uint32_t tile = 0; tile < trace.tile_count(); ++tile)
+    stores.emplace(trace.tile(tile).store.id, tile);
+  for (auto& [id, index] : stores) {
+    const Trace::Store store = trace.tile(index).store;
+    const bool known = std::min({store.tile.x, store.tile.y, store.tile.z}) > 0;
+    index = known ? static_cast<Id>(graph.stores.size()) : none;
+    if (!known) continue;
+    graph.stores.push_back({std::string(store.name), std::string(store.what), store.element_bytes,
+                            store.size, store.tile});
+  }
+  for (std::uint32_t index = 0; index < trace.tile_count(); ++index) {
+    const Trace::Tile tile = trace.tile(index);
+    graph.data.push_back(
+        {measured.tile_bytes[index], stores[tile.store.id], static_cast<Id>(tile.number)});
+  }
+}
+
+/// Turns the times at which a parent submitted into the times that it had worked by then.
+void time_children(const Trace& trace, const Trace::Scope& scope, TaskGraph& graph) {
+  const Trace::Task parent = trace.task(scope.parent);
+  const std::span<const Trace::Pause> pauses = trace.pauses(scope.parent);
+  auto pause = pauses.begin();
+  Trace::Time paused = 0;
+  Trace::Time last_end = parent.started;
+  for (Node child = scope.first; child < scope.end; ++child) {
+    const Trace::Task task = trace.task(child);
+    for (; pause != pauses.end() && pause->from < task.submitted; ++pause) {
+      paused += std::min(pause->to, task.submitted) - pause->from;
+      graph.tasks[child].after_wait |= pause->waits;
+    }
+    graph.tasks[child].submitted =
+        seconds(std::max<Trace::Time>(task.submitted - parent.started - paused, 0));
+    last_end = std::max(last_end, task.ended);
+  }
+  if (pause == pauses.end() || trace.own_time(scope.parent) == 0) return;
+  const Trace::Time after = parent.ended - std::max(pauses.back().to, last_end);
+  graph.tasks[scope.parent].after_children = static_cast<float>(
+      std::clamp(seconds(after) / seconds(trace.own_time(scope.parent)), 0.0, 1.0));
+}
+
+/// Likewise for the program.
+void time_program(const Trace& trace, const Trace::Scope& scope, TaskGraph& graph) {
+  for (Node task = scope.first; task < scope.end; ++task) {
+    graph.tasks[task].submitted = seconds(
+        std::max<Trace::Time>(trace.task(task).submitted - trace.task(scope.first).submitted, 0));
+  }
+}
+
+Platform::Overheads overheads_of(const Trace& trace, const Measurements& measured) {
+  std::vector<double> between;
+  std::vector<double> waking;
+  for (const Worker worker : trace.machine().workers) {
+    if (worker.kind() != cpu) continue;
+    const std::vector<Node>& tasks = measured.by_worker[worker.index()];
+    for (std::size_t i = 1; i < tasks.size(); ++i) {
+      const Trace::Task before = trace.task(tasks[i - 1]);
+      const Trace::Task task = trace.task(tasks[i]);
+      if (task.started < before.ended) continue;  // It ran inside a pause.
+      (task.ready <= before.ended ? between : waking)
+          .push_back(seconds(task.started - std::max(task.ready, before.ended)));
+    }
+  }
+  return {.task = median(between), .wake = median(waking)};
+}
+
+}  // namespace
+
+TaskGraph graph_of(const Trace& trace) {
+  const Measurements measured(trace);
+  const bool dry = trace.run_kind() == Trace::RunKind::dry;
+  TaskGraph graph;
+  graph.recorded = true;
+  for (std::uint32_t name = 0; name < trace.name_count(); ++name)
+    graph.names.emplace_back(trace.name(name));
+  add_data(trace, measured, graph);
+
+  graph.tasks.reserve(trace.task_count());
+  for (Node node = 0; node < trace.task_count(); ++node) {
+    const Trace::Task ran = trace.task(node);
+    const Trace::Hints hints = trace.hints(node);
+    TaskGraph::Task task{.name = ran.name,
+                         .kernel = ran.name,
+                         .work = hints.cost,
+                         .kinds = hints.kinds,
+                         .worker = hints.only_worker,
+                         .priority = ran.priority,
+                         .parent = trace.parent(node)};
+    if (!dry) task.cost = measured.alone[node];
+    if (ran.outcome != Trace::Outcome::done) {
+      task.kernel = none;
+      task.kinds = 0;
+      task.worker = -1;
+      task.cost = measured.alone[node];
+    } else if (!dry && measured.kind_of(node) == cpu) {
+      const Measurements::Sum& sum = measured.sums.at(measured.key_of(node));
+      if (sum.seconds > 0 && task.work > 0)
+        task.surprise = static_cast<float>(*task.cost * sum.work / (sum.seconds * task.work));
+    }
+    graph.add_task(task);
+    for (const Trace::Use use : trace.uses(node))
+      graph.add_use(use.tile(), use.mode(), use.strip());
+  }
+  for (const Trace::Scope& scope : trace.scopes()) {
+    if (scope.parent != Trace::no_task) {
+      time_children(trace, scope, graph);
+    } else if (&scope == trace.scopes().data()) {
+      time_program(trace, scope, graph);
+    }
+  }
+  return graph;
+}
+
+Platform Platform::of(const Trace& trace) {
+  const Measurements measured(trace);
+  Platform platform{
+      .name = "as recorded", .memories = trace.machine().memories, .links = trace.machine().links};
+  for (const Worker worker : trace.machine().workers)
+    platform.workers.emplace_back(worker.info()).kind =
+        lasting_kind(worker.kind().index, worker.kind().name);
+  for (const auto& [key, sum] : measured.sums) {
+    platform.times.push_back({.kernel = std::string(trace.name(key.name)),
+                              .type = sum.kind,
+                              .bytes = key.bytes,
+                              .seconds = sum.work > 0 ? sum.seconds / sum.work : 0,
+                              .measured = true});
+  }
+  platform.overheads = overheads_of(trace, measured);
+  return platform;
+}
+
+}  // namespace tessera

@@ -1,0 +1,1 @@
+tessera_add_test(sim_test engine_test.cpp)
