@@ -1,4 +1,6 @@
-// Owner computes: a task runs on the worker that owns the tile it writes, whatever the load.
+// Owner computes: a task runs on the worker that owns the tile it writes, whatever the load. The
+// cyclic layout is that of Choi, Dongarra, Pozo and Walker, "ScaLAPACK: a scalable linear algebra
+// library for distributed memory concurrent computers", Frontiers 1992.
 #include <fmt/core.h>
 
 #include "planning/ownership.hpp"

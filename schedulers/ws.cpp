@@ -49,7 +49,7 @@ class alignas(64) LocalQueue {
   std::deque<Task> tasks_;
 };
 
-class alignas(64) SharedQueue {
+class alignas(64) LockedQueue {
  public:
   /// The priority of its first task, or `none`.
   [[nodiscard]] long long top() const { return top_.load(std::memory_order_relaxed); }
@@ -86,14 +86,14 @@ class WorkStealing : public Scheduler {
     workers_ = setup.machine.workers;
     cpus_ = setup.machine.count(cpu);
     local_ = std::vector<LocalQueue>(cpus_);
-    exclusive_ = std::vector<SharedQueue>(workers_.size());
-    victims_.resize(cpus_);
+    exclusive_ = std::vector<LockedQueue>(workers_.size());
+    thieves_ = std::vector<Thief>(cpus_);
     for (int thief = 0; thief < cpus_; ++thief) {
+      std::vector<int>& victims = thieves_[thief].victims;
       // Starting after itself keeps thieves at one distance from all trying the same victim.
-      for (int step = 1; step < cpus_; ++step) victims_[thief].push_back((thief + step) % cpus_);
-      std::ranges::stable_sort(victims_[thief], {}, [&](int victim) {
-        return workers_[thief].distance(workers_[victim]);
-      });
+      for (int step = 1; step < cpus_; ++step) victims.push_back((thief + step) % cpus_);
+      std::ranges::stable_sort(
+          victims, {}, [&](int victim) { return workers_[thief].distance(workers_[victim]); });
     }
   }
 
@@ -125,7 +125,7 @@ class WorkStealing : public Scheduler {
 
   std::optional<Task> pop(Worker worker) override {
     const int index = worker.index();
-    SharedQueue& own = exclusive_[index];
+    LockedQueue& own = exclusive_[index];
     if (own.top() >= 0 || shared_.top() >= 0) {
       if (const auto task = pop_shared(own, worker)) return task;
     }
@@ -136,7 +136,19 @@ class WorkStealing : public Scheduler {
     return pop_shared(own, worker);
   }
 
+  [[nodiscard]] std::vector<Counter> counters() const override {
+    std::size_t steals = 0;
+    for (const Thief& thief : thieves_) steals += thief.steals.load(std::memory_order_relaxed);
+    return {{"steals", static_cast<double>(steals)}};
+  }
+
  private:
+  /// Only its own worker writes it.
+  struct alignas(64) Thief {
+    std::vector<int> victims;  ///< Nearest first.
+    std::atomic<std::size_t> steals{0};
+  };
+
   [[nodiscard]] std::optional<int> releasing_cpu(Task task) const {
     const std::optional<Worker> worker = task.released_by();
     return worker && worker->index() < cpus_ ? std::optional(worker->index()) : std::nullopt;
@@ -163,9 +175,11 @@ class WorkStealing : public Scheduler {
     // overlaps is repeated.
     for (unsigned ended = 0, begun = 1; begun != ended; begun = moves_begun_.load()) {
       ended = moves_ended_.load();
-      for (const int victim : victims_[thief]) {
+      for (const int victim : thieves_[thief].victims) {
         const std::optional<Task> task = local_[victim].pop(take_share);
         if (!task) continue;
+        std::atomic<std::size_t>& steals = thieves_[thief].steals;
+        steals.store(steals.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
         if (!loot.empty()) {
           local_[thief].push(loot);
           moves_ended_.fetch_add(1);
@@ -176,8 +190,8 @@ class WorkStealing : public Scheduler {
     return std::nullopt;
   }
 
-  std::optional<Task> pop_shared(SharedQueue& own, Worker worker) {
-    SharedQueue& first = own.top() >= shared_.top() ? own : shared_;
+  std::optional<Task> pop_shared(LockedQueue& own, Worker worker) {
+    LockedQueue& first = own.top() >= shared_.top() ? own : shared_;
     if (const auto task = first.pop(worker)) return task;
     return (&first == &own ? shared_ : own).pop(worker);
   }
@@ -185,11 +199,11 @@ class WorkStealing : public Scheduler {
   std::vector<Worker> workers_;
   int cpus_ = 0;
   std::vector<LocalQueue> local_;
-  std::vector<SharedQueue> exclusive_;  // Tasks that only one worker can run.
-  SharedQueue shared_;
+  std::vector<LockedQueue> exclusive_;  // Tasks that only one worker can run.
+  LockedQueue shared_;
   alignas(64) std::atomic<unsigned> moves_begun_{0};
   std::atomic<unsigned> moves_ended_{0};
-  alignas(64) std::vector<std::vector<int>> victims_;  // For each CPU worker, nearest first.
+  alignas(64) std::vector<Thief> thieves_;  // For each CPU worker.
 };
 
 /// Stealing is cheap and keeps caches warm, but cannot weigh a device against a core. HEFT can.
@@ -197,7 +211,8 @@ class Automatic final : public WorkStealing {
  public:
   [[nodiscard]] Traits traits() const override {
     Traits traits = WorkStealing::traits();
-    traits.device_policy = "heft";
+    // It gets only some of the tasks, so a plan of its own would count on cores that are busy.
+    traits.device_policy = "heft:graph=window";
     return traits;
   }
 };

@@ -24,8 +24,8 @@ class ReadyQueue {
     levels_[priority].push_back(item);
   }
 
-  /// The first item, and its priority. The queue is not empty.
-  [[nodiscard]] const Item& top() const { return levels_.begin()->second.front(); }
+  /// The items of the highest priority, and that priority. The queue is not empty.
+  [[nodiscard]] const std::deque<Item>& top_level() const { return levels_.begin()->second; }
   [[nodiscard]] int top_priority() const { return levels_.begin()->first; }
 
   /// Takes the first item that is `wanted`.
