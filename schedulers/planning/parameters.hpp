@@ -1,8 +1,8 @@
 // Parameters that have to lie in a range.
 #pragma once
 
-#include <array>
-#include <cstdio>
+#include <fmt/core.h>
+
 #include <tessera/scheduler.hpp>
 
 namespace tessera::policies {
@@ -11,11 +11,8 @@ inline double number_between(const Setup& setup, const char* name, double usual,
                              double most) {
   const double value = setup.number(name, usual);
   if (value >= least && value <= most) return value;
-  std::array<char, 160> message{};
-  std::snprintf(message.data(), message.size(),
-                "the scheduler's parameter '%s' is %g, but has to be from %g to %g", name, value,
-                least, most);
-  throw OptionError(message.data());
+  throw OptionError(fmt::format("the scheduler's parameter '{}' is {}, but has to be from {} to {}",
+                                name, value, least, most));
 }
 
 }  // namespace tessera::policies

@@ -1,1 +1,1 @@
-tessera_add_test(conformance_test random_programs_test.cpp waking_test.cpp)
+tessera_add_test(conformance_test random_programs_test.cpp simulated_test.cpp waking_test.cpp)

@@ -2,9 +2,12 @@
 // TESSERA_TEST_SEEDS sets how many each test tries.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <ranges>
 #include <thread>
 
+#include "support/policies.hpp"
 #include "support/random_program.hpp"
 #include "support/test_device.hpp"
 
@@ -16,15 +19,22 @@ struct OnTestDevice {
   static void launch(TestContext& context, const Work& work) { context.enqueue(work); }
 };
 
-unsigned seeds() {
-  const char* given = std::getenv("TESSERA_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  return given != nullptr ? static_cast<unsigned>(std::stoul(given)) : 6;
-}
+/// Between them these drive the runtime in every way that a policy can, so they get the most seeds.
+const std::vector<std::string> thorough = {"auto", "ws", "heft", "static"};
 
-class EveryPolicy : public ::testing::TestWithParam<const char*> {
+class EveryPolicy : public ::testing::TestWithParam<std::string> {
  protected:
+  /// Every second seed has exceptions, and every third a small window.
+  static std::ranges::iota_view<unsigned, unsigned> seeds() {
+    const char* given = std::getenv("TESSERA_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
+    if (given != nullptr) return {1, static_cast<unsigned>(std::stoul(given)) + 1};
+    if (std::ranges::count(thorough, GetParam()) > 0) return {1, 7};
+    return {2, 4};
+  }
+
   static void check(int cpus, TestDeviceSettings devices, Features features = {}) {
-    for (unsigned seed = 1; seed <= seeds() && !HasFailure(); ++seed) {
+    for (const unsigned seed : seeds()) {
+      if (HasFailure()) return;
       SCOPED_TRACE(::testing::Message() << "seed " << seed << ", cpus " << cpus);
       devices.seed = seed;
       const auto log = install_test_devices(devices);
@@ -59,7 +69,7 @@ TEST_P(EveryPolicy, OnDevicesThatAreTooSmallForAllTheData) {
 }
 
 TEST_P(EveryPolicy, FromSeveralThreads) {
-  for (unsigned seed = 1; seed <= seeds(); ++seed) {
+  for (const unsigned seed : seeds()) {
     install_test_devices({.seed = seed});
     Runtime rt({.scheduler = GetParam(),
                 .cpus = 3,
@@ -75,8 +85,10 @@ TEST_P(EveryPolicy, FromSeveralThreads) {
   }
 }
 
+class ShortTasks : public ::testing::TestWithParam<std::string> {};
+
 /// Tasks this short run in order, and the long ones among them make other workers overtake.
-TEST_P(EveryPolicy, ShortTasksWithLongOnesAmongThem) {
+TEST_P(ShortTasks, WithLongOnesAmongThem) {
   constexpr std::size_t cells = 16;
   const auto step = [](Cell& out, const Cell& in, unsigned number) {
     if (number % 5000 == 4999) std::this_thread::sleep_for(std::chrono::milliseconds(2));
@@ -104,8 +116,8 @@ TEST_P(EveryPolicy, ShortTasksWithLongOnesAmongThem) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Bundled, EveryPolicy,
-                         ::testing::Values("auto", "ws", "heft", "static", "static:cyclic"));
+INSTANTIATE_TEST_SUITE_P(Bundled, EveryPolicy, ::testing::ValuesIn(bundled_policies()));
+INSTANTIATE_TEST_SUITE_P(Bundled, ShortTasks, ::testing::ValuesIn(thorough));
 
 }  // namespace
 }  // namespace tessera::testing

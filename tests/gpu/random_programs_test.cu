@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "on_gpu.hpp"
+#include "support/policies.hpp"
 #include "support/random_program.hpp"
 
 namespace tessera::testing {
@@ -16,7 +17,7 @@ struct OnCuda {
   }
 };
 
-class EveryPolicyOnGpu : public OnGpu, public ::testing::WithParamInterface<const char*> {};
+class EveryPolicyOnGpu : public OnGpu, public ::testing::WithParamInterface<std::string> {};
 
 TEST_P(EveryPolicyOnGpu, RandomProgramsGiveTheSequentialResult) {
   const char* given = std::getenv("TESSERA_TEST_SEEDS");
@@ -32,8 +33,7 @@ TEST_P(EveryPolicyOnGpu, RandomProgramsGiveTheSequentialResult) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Bundled, EveryPolicyOnGpu,
-                         ::testing::Values("auto", "ws", "heft", "static"));
+INSTANTIATE_TEST_SUITE_P(Bundled, EveryPolicyOnGpu, ::testing::ValuesIn(bundled_policies()));
 
 }  // namespace
 }  // namespace tessera::testing

@@ -12,6 +12,8 @@
 #include <tessera/runtime.hpp>
 #include <thread>
 
+#include "bench/harness/quiet_run.hpp"
+
 namespace ts = tessera;
 namespace cholesky = tessera::apps::cholesky;
 
@@ -23,17 +25,6 @@ constexpr const char* usage =
 
 /// OpenBLAS's threads spin for a while after a call, and would slow whatever runs next.
 constexpr std::chrono::milliseconds pause{300};
-
-class QuietRun final : public ts::kit::Run {
- public:
-  explicit QuietRun(const ts::Options& options) : runtime_(options) {}
-  ~QuietRun() noexcept override = default;
-  ts::Runtime& runtime() override { return runtime_; }
-  void progress(double /*done*/, double /*total*/) override {}
-
- private:
-  ts::Runtime runtime_;
-};
 
 template <class Function>
 Function* from_openblas(const char* symbol) {
@@ -85,7 +76,7 @@ void compare(const std::vector<std::string>& words) {
 
   const cholesky::State problem = cholesky::generate(settings);
   ts::dense::cpu_blas();
-  QuietRun run({.cpus = cores, .devices = word(4, "none")});
+  bench::QuietRun run({.cpus = cores, .devices = word(4, "none")});
   const ts::Index tile = cholesky::choose_tile(problem, run.runtime().machine());
   ts::dense::warm_up(run.runtime().machine(), problem.order(), tile);
   fmt::print("order {}, {} cores, tile {}, policy {}; {}\n", problem.order(), cores, tile,

@@ -1,4 +1,5 @@
-// StarPU under `lws`. Tasks are filled in by hand, which is cheaper than `starpu_task_insert`.
+// StarPU, under `lws` unless another policy is named. Tasks are filled in by hand, which is cheaper
+// than `starpu_task_insert`.
 #include <starpu.h>
 
 #include <cstdlib>
@@ -25,8 +26,10 @@ void run_step(void** buffers, void* argument) {
 
 class Submit final : public Runner {
  public:
-  explicit Submit(const Shape& shape) : steps_(shape.steps), handles_(shape.cell_count) {
+  Submit(const Shape& shape, starpu_perfmodel* model)
+      : steps_(shape.steps), handles_(shape.cell_count) {
     starpu_codelet_init(&codelet_);
+    codelet_.model = model;
     codelet_.where = STARPU_CPU;
     codelet_.cpu_funcs[0] = run_step;
     codelet_.nbuffers = STARPU_VARIABLE_NBUFFERS;
@@ -84,9 +87,11 @@ class Submit final : public Runner {
 
 void program(const Request& request) {
   setenv("STARPU_SILENT", "1", 0);
+  // The times of such short tasks scatter, and StarPU would throw its model away again and again.
+  setenv("STARPU_HISTORY_MAX_ERROR", "1000000", 0);
   starpu_conf conf{};
   starpu_conf_init(&conf);
-  conf.sched_policy_name = "lws";
+  conf.sched_policy_name = request.scheduler.empty() ? "lws" : request.scheduler.c_str();
   conf.ncpus = request.cpus;
   conf.ncuda = 0;
   conf.nopencl = 0;
@@ -97,11 +102,17 @@ void program(const Request& request) {
                              " CPUs at most, and did not start " + std::to_string(request.cpus) +
                              " workers; docs/benchmarks.md says how to build another");
   }
-  measure(
-      request,
-      {.about = "StarPU " + std::to_string(STARPU_MAJOR_VERSION) + "." +
-                std::to_string(STARPU_MINOR_VERSION) + "." + std::to_string(STARPU_RELEASE_VERSION),
-       .make_runner = [](const Shape& shape) { return std::make_unique<Submit>(shape); }});
+  // Without a model of run times, `dmda` would only deal tasks out in turn.
+  starpu_perfmodel history{};
+  history.type = STARPU_HISTORY_BASED;
+  history.symbol = "tessera_bench_step";
+  starpu_perfmodel* model = request.scheduler.starts_with("dm") ? &history : nullptr;
+  measure(request, {.about = "StarPU " + std::to_string(STARPU_MAJOR_VERSION) + "." +
+                             std::to_string(STARPU_MINOR_VERSION) + "." +
+                             std::to_string(STARPU_RELEASE_VERSION),
+                    .make_runner = [model](const Shape& shape) {
+                      return std::make_unique<Submit>(shape, model);
+                    }});
   starpu_shutdown();
 }
 

@@ -45,10 +45,14 @@ std::array<Figures, count> add_rows(Session& session, Table& table,
   return figures;
 }
 
+/// For the peers that take microseconds a task, and would take most of the benchmark's time.
+std::string fewer_tasks(const Session& session) {
+  return setting("tasks", (session.settings().tasks + 4) / 5);
+}
+
 /// Every way to run a shape.
 auto whole_field(const Session& session) {
-  // These three take microseconds a task, and would take most of the benchmark's time.
-  const Words fewer = {setting("tasks", (session.settings().tasks + 4) / 5)};
+  const Words fewer = {fewer_tasks(session)};
   return std::array{tessera,
                     Entry{"StarPU lws", "starpu", fewer},
                     Entry{"GCC OpenMP", "gomp", fewer},
@@ -234,9 +238,15 @@ void print_policies(Session& session) {
   const auto under = [](const std::string& policy) {
     return Entry{policy, "tessera", {"scheduler=" + policy}};
   };
-  Table table = session.table("Tessera's policies, ns a task", four_shapes);
-  add_rows(session, table, std::array{under("ws"), under("heft"), under("static")},
-           columns_of(session, "cost", four_shapes), 1);
+  const std::vector<Words> columns = columns_of(session, "cost", four_shapes);
+  Table table = session.table("Policies, ns a task", four_shapes);
+  add_rows(session, table,
+           std::array{under("ws"), under("eager"), under("static"), under("dmda"),
+                      under("heteroprio"), under("heft:graph=none")},
+           columns, 1);
+  const Entry starpu{"StarPU dmda", "starpu", {"scheduler=dmda", fewer_tasks(session)}};
+  const auto [heft, dmda] = add_rows(session, table, std::array{under("heft"), starpu}, columns, 3);
+  table.at_most("heft ÷ StarPU dmda", heft / dmda, 0.2);
 }
 
 }  // namespace
@@ -254,7 +264,7 @@ const std::vector<Measure>& all_measures() {
       {"flood", "100 million tasks with no wait; 10 million traced", print_flood},
       {"idle", "the CPU use of an idle runtime", print_idle},
       {"start", "starting and stopping a CPU runtime", print_start},
-      {"policies", "the four graphs under ws, heft and static", print_policies},
+      {"policies", "the four graphs under several policies, and StarPU's dmda", print_policies},
       {"compile", "the time to compile a first example", print_compile},
   };
   return measures;

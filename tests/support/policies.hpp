@@ -1,0 +1,18 @@
+// The policies that a test of every policy runs under.
+#pragma once
+
+#include <string>
+#include <tessera/scheduler.hpp>
+#include <vector>
+
+namespace tessera::testing {
+
+/// For a test program that registers no policy of its own.
+inline std::vector<std::string> bundled_policies() {
+  std::vector<std::string> names;
+  for (const SchedulerInfo& info : schedulers()) names.push_back(info.name);
+  names.emplace_back("static:cyclic");
+  return names;
+}
+
+}  // namespace tessera::testing
