@@ -84,7 +84,8 @@ void Annealer::visit(int task) {
   const int home = worker_[task];
   first_[home] = next_[task];
   Option best = option(task, home, first_[home]);
-  if (at_front(first_[home])) let_next_go_first(task, best);
+  // Not every time, or tasks whose order does not matter would change places in step for ever.
+  if (dice_.below(2) == 0 && at_front(first_[home])) let_next_go_first(task, best);
   weight_[home] = weight(free_at_[home] + path_from(first_[home]));
 
   for (int tries = 0; tries < workers_tried && graph_.workers() > 1; ++tries) {

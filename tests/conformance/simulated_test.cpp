@@ -90,11 +90,11 @@ Platform with_gpus(int cores, int gpus, std::size_t gpu_bytes) {
   platform.equal = false;
   for (int memory = 1; memory <= gpus; ++memory) {
     const std::string name = "cuda" + std::to_string(memory - 1);
-    platform.machine.memories.push_back({name, gpu_bytes});
-    platform.machine.workers.push_back(
+    platform.memories.push_back({name, gpu_bytes});
+    platform.workers.push_back(
         {.index = cores + memory - 1, .name = name, .kind = cuda, .memory = memory, .speed = 20});
-    platform.machine.links.push_back({0, memory, 1e10, 1e-5});
-    platform.machine.links.push_back({memory, 0, 1e10, 1e-5});
+    platform.links.push_back({0, memory, 1e10, 1e-5});
+    platform.links.push_back({memory, 0, 1e10, 1e-5});
   }
   platform.times = {{"fast", "cpu", 0, 2e-3},
                     {"fast", "cuda", 0, 1e-4},
@@ -233,18 +233,18 @@ TEST(Plans, CountBothLinksOfARouteThroughTheHost) {
 }
 
 TEST(Window, PutsTheHeadOfALongChainFirst) {
-  // Six tasks on their own come before a chain of six, for two workers.
+  // One task releases six on their own, and after them a chain of six, for two workers.
   TaskGraph graph{.names = {"task"}};
-  for (Id task = 0; task < 12; ++task) {
+  for (Id task = 0; task < 13; ++task) {
     graph.add_task({.cost = 1});
-    if (task > 6) graph.edges.push_back({task - 1, task});
+    if (task > 0) graph.edges.push_back({task > 7 ? task - 1 : 0, task});
   }
   const auto makespan = [&](const char* policy) {
     return checked(graph, Platform::equal_workers(2), {.scheduler = policy, .whole_graph = false})
         .makespan;
   };
-  for (const char* policy : {"heft", "cpop", "peft", "search"}) EXPECT_EQ(makespan(policy), 6);
-  EXPECT_EQ(makespan("heft:graph=none"), 9);
+  for (const char* policy : {"heft", "cpop", "peft", "search"}) EXPECT_EQ(makespan(policy), 7);
+  EXPECT_EQ(makespan("heft:graph=none"), 10);
 }
 
 TEST(Window, IsSeldomRankedWhenTasksAreTiny) {
