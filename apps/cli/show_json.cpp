@@ -96,11 +96,19 @@ std::string as_json(const analysis::Report& report) {
                 {"idle_with_tasks_ready", worker.idle_with_tasks_ready},
                 {"idle_with_none_ready", worker.idle_with_none_ready}};
   };
-  const auto describe_kernel = [](const analysis::KernelStatistics& kernel) {
-    return Json{{"name", kernel.name},         {"kind", kernel.kind},
-                {"tasks", kernel.tasks},       {"total", kernel.total},
-                {"mean", kernel.mean},         {"deviation", kernel.deviation},
-                {"shortest", kernel.shortest}, {"longest", kernel.longest}};
+  const auto time = [&](double seconds) { return report.has_times() ? Json(seconds) : Json(); };
+  const auto describe_kernel = [&](const analysis::KernelStatistics& kernel) {
+    return Json{{"name", kernel.name},
+                {"kind", kernel.kind},
+                {"tasks", kernel.tasks},
+                {"total", time(kernel.total)},
+                {"mean", time(kernel.mean)},
+                {"deviation", time(kernel.deviation)},
+                {"shortest", time(kernel.shortest)},
+                {"longest", time(kernel.longest)}};
+  };
+  const auto describe_note = [](const analysis::NoteCount& note) {
+    return Json{{"text", note.text}, {"count", note.count}, {"first_task", note.first_task}};
   };
   const auto describe_link = [](const analysis::LinkTraffic& link) {
     return Json{{"from", link.from},
@@ -118,28 +126,35 @@ std::string as_json(const analysis::Report& report) {
             {"total", report.lost.total}};
   for (const analysis::Cause cause : analysis::causes) lost[key(cause)] = report.lost[cause];
   const Json advice{{"remedy", key(report.advice.remedy)}, {"text", report.advice.text}};
+  Json counters = Json::object();
+  for (const auto& [name, value] : report.counters) counters[name] = value;
   return dump({{"scheduler", report.scheduler},
+               {"run", analysis::key(report.run_kind)},
                {"complete", report.complete},
                {"tasks", report.tasks},
                {"failed", report.failed},
                {"cancelled", report.cancelled},
-               {"makespan", report.makespan},
-               {"critical_path", report.critical_path},
-               {"work_bound", report.work_bound},
-               {"lower_bound", report.lower_bound},
-               {"work", report.work},
-               {"lost", lost},
+               {"makespan", time(report.makespan)},
+               {"critical_path", time(report.critical_path)},
+               {"work_bound", time(report.work_bound)},
+               {"lower_bound", time(report.lower_bound)},
+               {"work", time(report.work)},
+               {"lost", report.has_times() ? lost : Json()},
                {"advice", advice},
                {"workers", array_of(report.workers, describe_worker)},
                {"kernels", array_of(report.kernels, describe_kernel)},
                {"links", array_of(report.links, describe_link)},
-               {"path_shares", array_of(report.path_shares, describe_share)}});
+               {"path_shares", array_of(report.path_shares, describe_share)},
+               {"counters", counters},
+               {"notes", report.notes},
+               {"common_notes", array_of(report.common_notes, describe_note)}});
 }
 
 std::string as_json(const Exported& exported) {
   return dump({{"format", exported.format},
                {"tasks", exported.tasks},
                {"dependencies", exported.dependencies},
+               {"run", analysis::key(exported.run_kind)},
                {"complete", exported.complete}});
 }
 

@@ -96,7 +96,10 @@ std::string as_text(const Machine& machine) {
 }
 
 std::string as_text(const Exported& exported) {
-  return fmt::format("{}format       {}\ntasks        {}\ndependencies {}\n",
+  return fmt::format("{}{}format       {}\ntasks        {}\ndependencies {}\n",
+                     exported.run_kind == Trace::RunKind::dry
+                         ? "This was a dry run, so its times mean nothing.\n"
+                         : "",
                      exported.complete ? "" : "The trace was cut short; this is what it holds.\n",
                      exported.format, exported.tasks, exported.dependencies);
 }

@@ -36,7 +36,8 @@ Exported export_trace(const Arguments& arguments) {
   const std::size_t dependencies =
       arguments.format->write(trace, [&](std::string_view bytes) { file.write(bytes); });
   file.commit();
-  return {arguments.format->name, trace.task_count(), dependencies, trace.complete()};
+  return {arguments.format->name, trace.task_count(), dependencies, trace.complete(),
+          trace.run_kind()};
 }
 
 void view_traces(const Arguments& arguments) {

@@ -12,6 +12,7 @@ struct Exported {
   std::size_t tasks;
   std::size_t dependencies;
   bool complete;  ///< False if the trace was cut short.
+  Trace::RunKind run_kind;
 };
 
 /// Also writes the page, if one is asked for.

@@ -1,6 +1,8 @@
 // Containers for the tens of millions of small things in a large trace.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -13,10 +15,21 @@
 
 namespace tessera::detail::trace_format {
 
-/// Does not zero new elements, so a page is first touched by the thread that fills it.
+/// Does not zero new elements, so a page is first touched by the thread that fills it. Large arrays
+/// ask for huge pages, because faults on small ones take longer than decoding.
 template <class T>
 struct UnzeroedAllocator : std::allocator<T> {
   using std::allocator<T>::allocator;
+  T* allocate(std::size_t count) {
+    constexpr std::size_t huge_page = std::size_t{2} << 20U;
+    T* const array = std::allocator<T>::allocate(count);
+    void* start = array;
+    std::size_t bytes = count * sizeof(T);
+    if (std::align(huge_page, 4 * huge_page, start, bytes) != nullptr) {
+      madvise(start, bytes - bytes % huge_page, MADV_HUGEPAGE);
+    }
+    return array;
+  }
   template <class U>
   void construct(U* place) {
     ::new (place) U;

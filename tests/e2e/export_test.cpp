@@ -164,9 +164,33 @@ TEST_F(Export, CsvHasARowForEachTask) {
   ASSERT_THAT(rows, SizeIs(7));
   EXPECT_THAT(rows[0], StartsWith("task,name,worker,"));
   EXPECT_EQ(rows[1], R"(0,"parent","cpu0",0,3,done,,0.000000000,0.000000000,0.000000010,)"
-                     R"(0.000001500,0.000001190,"A",0,1,0,)");
-  EXPECT_THAT(rows[5], ::testing::MatchesRegex("4,.*,cancelled,.*,3"));
+                     R"(0.000001500,0.000001190,"A",0,1,0,,)");
+  EXPECT_THAT(rows[5], ::testing::MatchesRegex("4,.*,cancelled,.*,3,"));
   EXPECT_THAT(rows[6], StartsWith(R"(5,"child","cpu0",0,0,done,0,)"));
+}
+
+TEST_F(Export, CarriesNotesCountersAndTheKindOfRun) {
+  Sketch simulated("", 0, Trace::RunKind::simulated);
+  simulated.next("task", 0, 0, 10);
+  auto& lane = simulated.writer.lane(1);
+  for (const char* text : {"=\"stolen\"", "twice"}) lane.add(TracedNote{0, 0, text});
+  lane.add(TracedCounter{"steals", 2.5});
+  lane.add(TracedCounter{"broken", HUGE_VAL});
+  simulated.finish();
+  trace = simulated.path;
+
+  const Outcome json{.out = exported("perfetto"), .err = ""};
+  EXPECT_EQ(json.text("/otherData/run"), "simulated");
+  EXPECT_THAT(json.out, HasSubstr(R"("counters":{"steals":2.5,"broken":null})"));
+  EXPECT_THAT(json.out, HasSubstr(R"("notes":"=\"stolen\"\ntwice")"));
+  EXPECT_THAT(exported("csv"), ::testing::EndsWith(",\"'=\"\"stolen\"\"\ntwice\"\n"));
+  EXPECT_THAT(exported("dot"), HasSubstr(R"(notes="=\"stolen\"\ntwice")"));
+  EXPECT_THAT(exported("paje"), StartsWith("# The run was simulated."));
+
+  const Outcome report = run_tessera({"report", trace, "--json"});
+  EXPECT_EQ(report.text("/run"), "simulated");
+  EXPECT_EQ(report.text("/common_notes/1/text"), "twice");
+  EXPECT_THAT(report.out, HasSubstr("\"steals\": 2.5"));
 }
 
 TEST_F(Export, CsvAndJsonKeepNamesText) {

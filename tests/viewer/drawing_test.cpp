@@ -128,6 +128,39 @@ TEST(ViewerDrawing, ASearchShowsOneTaskInACrowd) {
   EXPECT_EQ(rare_pixels(), 0);
 }
 
+TEST(ViewerDrawing, ShowsAndFindsAPolicysNotes) {
+  std::vector<std::vector<ImU32>> drawn;
+  for (const char* note : {"Stolen %s##a", "Stolen %s##b"}) {
+    Sketch sketch;
+    sketch.writer.lane(0).add(TracedNote{0, 2, note});
+    write_small_run(sketch);
+    Viewer viewer(offscreen(sketch));
+    viewer::Scene& scene = viewer.workspace()->scene;
+    scene.search("stol");
+    scene.go_to_next_match();
+    EXPECT_EQ(scene.selected.span.item, 2U);
+    viewer.settle();
+    drawn.push_back(viewer.window().pixels().pixels);
+  }
+  EXPECT_TRUE(drawn[0] != drawn[1]);
+}
+
+TEST(ViewerDrawing, StepsAlongALaneThroughTasksThatTakeNoTime) {
+  Sketch sketch("", 0, Trace::RunKind::dry);
+  for (int i = 0; i < 4; ++i) sketch.next("instant", 0, i / 3 * 50, i / 3 * 50);
+  sketch.finish();
+  Viewer viewer(offscreen(sketch));
+  viewer::Scene& scene = viewer.workspace()->scene;
+  Nodes visited;
+  for (const char* key : {".", ".", ".", ".", ",", ",", "2"}) {
+    viewer.workspace()->press(key);
+    viewer.settle();
+    visited.push_back(scene.selected.span.item);
+  }
+  EXPECT_EQ(visited, (Nodes{0, 1, 2, 3, 2, 1, 1}));
+  EXPECT_THAT(scene.run().warning(), HasSubstr("Dry run"));
+}
+
 TEST(ViewerDrawing, NamesStayText) {
   // ImGui would draw each pair alike, or crash, if it took a name for a label or a format.
   const std::vector<std::pair<std::string, std::string>> pairs{

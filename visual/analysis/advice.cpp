@@ -48,6 +48,11 @@ class Adviser {
       : report_(report), survey_(survey), lost_(report.lost), tail_(tail) {}
 
   [[nodiscard]] Advice advise() const {
+    if (!report_.has_times()) {
+      return {
+          Remedy::simulate,
+          "Give this trace to 'tessera simulate' to see how a policy would schedule its tasks."};
+    }
     if (report_.work == 0) return {Remedy::none, "The trace holds no work to advise on."};
     const Cause cause = *std::ranges::max_element(causes, {}, [&](Cause c) { return lost_[c]; });
     const bool near_bound = lost_.total <= small_loss * report_.makespan;
@@ -70,13 +75,15 @@ class Adviser {
       case Cause::overhead:
         break;
     }
+    if (report_.run_kind == Trace::RunKind::simulated) return held_back();
     const bool mostly_short = survey_.short_tasks >= std::max(many_tasks, report_.tasks / 2);
     if (mostly_short) return short_tasks();
     const auto workers = static_cast<double>(lost_.workers);
     const double usual =
         std::max(lost_.kind == Kind{}.name ? handover : launch, handover_a_worker * workers);
-    return lost_[cause] * workers <= usual * static_cast<double>(report_.tasks) ? overhead()
-                                                                                : slow_starts();
+    if (lost_[cause] * workers <= usual * static_cast<double>(report_.tasks)) return overhead();
+    // A policy is locked as a rule, so while one worker is in it the others wait too.
+    return policy_seconds() >= lost_[cause] / 2 ? slow_policy() : slow_starts();
   }
 
  private:
@@ -85,6 +92,11 @@ class Adviser {
   }
   [[nodiscard]] double mean_task() const {
     return report_.work / static_cast<double>(report_.tasks - report_.cancelled);
+  }
+
+  [[nodiscard]] double policy_seconds() const {
+    const auto found = std::ranges::find(report_.counters, "policy_seconds", &Counter::name);
+    return found != report_.counters.end() && std::isfinite(found->value) ? found->value : 0;
   }
 
   [[nodiscard]] Advice nothing() const {
@@ -110,6 +122,22 @@ class Adviser {
             "The tiles are too small: tasks took " + duration(mean_task()) +
                 " on average and handing them over cost " + cost(Cause::overhead) +
                 ", so use larger tiles or otherwise give each task more work."};
+  }
+
+  [[nodiscard]] Advice held_back() const {
+    return {Remedy::eager_policy,
+            "Workers stood idle while a task that they went on to run was ready, which cost " +
+                cost(Cause::overhead) + ": the policy " + quoted(report_.scheduler) +
+                " held tasks back, or handing them over is dear on this platform, so try a policy "
+                "that starts them at once."};
+  }
+
+  [[nodiscard]] Advice slow_policy() const {
+    return {Remedy::quicker_policy,
+            "The policy " + quoted(report_.scheduler) + " took " +
+                duration(policy_seconds() / static_cast<double>(report_.tasks)) +
+                " a task to decide, and waiting for it cost up to " + cost(Cause::overhead) +
+                ": make its push and pop cheaper, or give each task more work."};
   }
 
   [[nodiscard]] Advice slow_starts() const {
@@ -174,10 +202,15 @@ class Adviser {
       text += " (" + label(most->name) + " ran for " + share(most->running, report_.makespan) +
               ", " + label(least->name) + " for " + share(least->running, report_.makespan) + ")";
     }
-    return {Remedy::better_mapping,
-            text + (report_.scheduler.starts_with("static")
-                        ? ": map the tiles more evenly, or let the policy 'ws' balance them."
-                        : ": tie fewer tasks to a worker, or try another policy.")};
+    if (report_.scheduler.starts_with("static")) {
+      text += ": map the tiles more evenly, or let the policy 'ws' balance them.";
+    } else if (survey_.has_tied_tasks) {
+      text += ": tie fewer tasks to a worker.";
+    } else {
+      text += ": the policy " + quoted(report_.scheduler) +
+              " left them there, so try one that lets an idle worker take them.";
+    }
+    return {Remedy::better_mapping, text};
   }
 
   [[nodiscard]] Advice transfers() const {
@@ -247,9 +280,16 @@ const char* key(Remedy remedy) {
                                    "split_long_tasks",
                                    "fewer_transfers",
                                    "faster_submission",
-                                   "quicker_starts"};
-  static_assert(keys.size() == static_cast<std::size_t>(Remedy::quicker_starts) + 1);
+                                   "quicker_starts",
+                                   "quicker_policy",
+                                   "eager_policy",
+                                   "simulate"};
+  static_assert(keys.size() == static_cast<std::size_t>(Remedy::simulate) + 1);
   return keys[static_cast<std::size_t>(remedy)];
+}
+
+const char* key(Trace::RunKind kind) {
+  return std::array{"real", "simulated", "dry"}[static_cast<std::size_t>(kind)];
 }
 
 Advice advise(const Report& report, const Survey& survey, double tail) {

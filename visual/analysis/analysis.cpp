@@ -6,6 +6,7 @@
 #include <functional>
 #include <future>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "parts.hpp"
@@ -67,6 +68,7 @@ Survey survey_tasks(const Trace& trace, Report& report) {
 
   Survey survey{.work = std::vector<double>(workers.size()),
                 .kinds = std::vector<std::uint32_t>(trace.name_count())};
+  const auto too_short = static_cast<double>(short_task(trace));
   Trace::Time first = INT64_MAX;
   Trace::Time last = INT64_MIN;
   for (Trace::Node id = 0; id < report.tasks; ++id) {
@@ -83,10 +85,11 @@ Survey survey_tasks(const Trace& trace, Report& report) {
     const auto time = static_cast<double>(trace.own_time(id));
     ++report.workers[worker].tasks;
     survey.work[worker] += time;
-    if (time < short_task) {
+    if (time < too_short) {
       ++survey.short_tasks;
       survey.short_work += time;
     }
+    if (!survey.has_tied_tasks) survey.has_tied_tasks = trace.hints(id).only_worker >= 0;
     survey.kinds[task.name] |= kind.bit();
     kinds[static_cast<std::size_t>(kind.index)].by_name[task.name].add(time);
   }
@@ -129,11 +132,56 @@ std::vector<LinkTraffic> sum_transfers(const Trace& trace) {
   return links;
 }
 
+std::vector<NoteCount> count_notes(const Trace& trace) {
+  constexpr std::size_t most_texts = 4096;  // A policy may put a figure into every note.
+  constexpr std::size_t most_kept = 10;
+  std::unordered_map<std::string_view, std::size_t> places;
+  std::vector<NoteCount> counts;
+  for (const auto [task, text] : trace.notes()) {
+    if (const auto known = places.find(text); known != places.end()) {
+      ++counts[known->second].count;
+    } else if (counts.size() < most_texts) {
+      places.emplace(text, counts.size());
+      counts.push_back({std::string(text), 1, task});
+    }
+  }
+  std::ranges::sort(counts, [](const NoteCount& a, const NoteCount& b) {
+    return std::tie(b.count, a.first_task, a.text) < std::tie(a.count, b.first_task, b.text);
+  });
+  counts.resize(std::min(counts.size(), most_kept));
+  return counts;
+}
+
+/// Leaves of a survey only its counts.
+void drop_times(Report& report) {
+  report.makespan = report.work = 0;
+  report.workers.clear();
+  for (KernelStatistics& kernel : report.kernels) {
+    kernel.total = kernel.mean = kernel.deviation = kernel.shortest = kernel.longest = 0;
+  }
+  std::ranges::sort(report.kernels, [](const KernelStatistics& a, const KernelStatistics& b) {
+    return std::tie(b.tasks, a.name, a.kind) < std::tie(a.tasks, b.name, b.kind);
+  });
+}
+
 }  // namespace
 
 Report analyse(const Trace& trace) {
-  Report report{
-      .scheduler = trace.scheduler(), .complete = trace.complete(), .tasks = trace.task_count()};
+  Report report{.scheduler = trace.scheduler(),
+                .run_kind = trace.run_kind(),
+                .complete = trace.complete(),
+                .tasks = trace.task_count(),
+                .notes = trace.notes().size(),
+                .common_notes = count_notes(trace)};
+  for (const auto [name, value] : trace.counters()) {
+    report.counters.push_back({std::string(name), value});
+  }
+  if (!report.has_times()) {
+    const Survey survey = survey_tasks(trace, report);
+    drop_times(report);
+    report.advice = advise(report, survey, 0);
+    return report;
+  }
   auto path = std::async(std::launch::async, [&] { find_critical_path(trace, report); });
   const Survey survey = survey_tasks(trace, report);
   // The path and the workers' times each need memory for every task, so they take turns.

@@ -53,6 +53,18 @@ struct PathShare {
   double time = 0;
 };
 
+struct Counter {
+  std::string name{};  ///< May hold any bytes.
+  double value = 0;
+};
+
+/// The policy's notes that have one text.
+struct NoteCount {
+  std::string text{};  ///< May hold any bytes.
+  std::size_t count = 0;
+  Trace::Node first_task = 0;
+};
+
 enum class Cause { dependencies, imbalance, transfers, submission, overhead };
 inline constexpr std::array causes{Cause::dependencies, Cause::imbalance, Cause::transfers,
                                    Cause::submission, Cause::overhead};
@@ -89,18 +101,24 @@ enum class Remedy {
   fewer_transfers,
   faster_submission,
   quicker_starts,
+  quicker_policy,
+  eager_policy,
+  simulate,  ///< A dry run has no times to advise on.
 };
 
-/// As in the enum.
+/// As in the enums.
 const char* key(Remedy remedy);
+const char* key(Trace::RunKind kind);
 
 struct Advice {
   Remedy remedy = Remedy::none;
   std::string text{};  ///< One sentence, safe to show.
 };
 
+/// For a dry run every time is 0, and there are no `workers`, `links` or path.
 struct Report {
   std::string scheduler{};
+  Trace::RunKind run_kind = Trace::RunKind::real;
   bool complete = true;  ///< False if the trace was cut short.
   std::size_t tasks = 0;
   std::size_t failed = 0;
@@ -121,6 +139,13 @@ struct Report {
   std::vector<LinkTraffic> links{};         ///< Those that were used.
   std::vector<PathShare> path_shares{};     ///< Greatest first. They add up to `critical_path`.
   std::vector<Trace::Node> path{};          ///< Its tasks in order, a parent before its children.
+
+  std::vector<Counter> counters{};
+  std::size_t notes = 0;
+  /// At most ten, the commonest first, from among the first few thousand different texts.
+  std::vector<NoteCount> common_notes{};
+
+  [[nodiscard]] bool has_times() const { return run_kind != Trace::RunKind::dry; }
 };
 
 Report analyse(const Trace& trace);

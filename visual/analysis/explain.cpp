@@ -82,7 +82,7 @@ Node waiting_elsewhere(const TaskIndex& index, int worker, Time time) {
   Node found = Trace::no_task;
   index.each_ready(time, [&](Node id, const Trace::Task& task) {
     if (task.outcome == Trace::Outcome::cancelled || task.worker == worker ||
-        !index.could_run(worker, task.name)) {
+        !index.could_run(worker, id)) {
       return true;
     }
     const TaskIndex::Stretch before = index.stretch_before(task.worker, -1, task.started);
@@ -232,14 +232,14 @@ WhyIdle why_idle(const TaskIndex& index, int worker, Time time, int stream) {
 
   if (const Node other = waiting_elsewhere(index, worker, time); other != Trace::no_task) {
     const Trace::Task task = trace.task(other);
-    const bool is_short = task.ended - task.started < short_task;
+    const bool is_short = task.ended - task.started < short_task(trace);
+    std::string but = "the policy left it waiting for ";
+    if (is_short)
+      but = "at " + span(task.ended - task.started) + " it was too short to gain by leaving ";
+    if (trace.hints(other).only_worker >= 0) but = "the program tied it to ";
     why.reason = is_short ? overhead : imbalance;
     why.task = other;
-    why.text = named(trace, other) + " was ready, but " +
-               (is_short ? "at " + span(task.ended - task.started) +
-                               " it was too short to gain by leaving "
-                         : "the policy left it waiting for ") +
-               worker_of(trace, other) + ".";
+    why.text = named(trace, other) + " was ready, but " + but + worker_of(trace, other) + ".";
   } else if (has_next) {
     explain_blocked(trace, time, why);
   } else {

@@ -177,6 +177,7 @@ std::vector<TimeSet> add_tasks(const Trace& trace, const Survey& survey, Kind ki
   const std::vector<Worker>& workers = trace.machine().workers;
   std::vector<TimeSet> wanted_by(workers.size());
   const Turns turns(trace);
+  const Time too_short = short_task(trace);
   Inputs inputs(trace, survey.start);
   Time last_submit = survey.start;
   Time last_start = survey.start;
@@ -197,11 +198,11 @@ std::vector<TimeSet> add_tasks(const Trace& trace, const Survey& survey, Kind ki
                    std::max(last_ends[1], std::min(last_ends[0], task.ended))};
 
       const Time ready = turns.free(id, task);
-      if ((survey.kinds[task.name] & kind.bit()) == 0) {
+      if ((survey.kinds_for(trace, id, task.name) & kind.bit()) == 0) {
         sums[ready_elsewhere].add(ready, task.started);
         continue;
       }
-      const bool is_short = task.ended - task.started < short_task;
+      const bool is_short = task.ended - task.started < too_short;
       sums[is_short ? ready_short : ready_long].add(ready, task.started);
       const auto worker = static_cast<std::size_t>(task.worker);
       if (workers[worker].kind().index == kind.index) wanted_by[worker].add(ready, task.started);

@@ -1,6 +1,7 @@
 // The parts of the analysis. Each fills its own fields of the report.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -18,8 +19,11 @@ double seconds(Nanoseconds time) {
 }
 
 /// A shorter task gains little or nothing from moving to another core. The runtime's own limit is
-/// lower, but a trace's times include the cost of tracing and of cache misses.
-inline constexpr Trace::Time short_task = 1000;
+/// lower, but a trace's times include the cost of tracing and of cache misses. A simulator moves
+/// any task for nothing.
+inline Trace::Time short_task(const Trace& trace) {
+  return trace.run_kind() == Trace::RunKind::real ? 1000 : 0;
+}
 
 /// Calls `visit(from, to)` for each time in which a task had its worker.
 template <class Visit>
@@ -38,8 +42,17 @@ struct Survey {
   Trace::Time makespan = 0;
   std::size_t short_tasks = 0;
   double short_work = 0;
+  bool has_tied_tasks = false;       ///< The program named the worker of some task.
   std::vector<double> work;          ///< By worker.
   std::vector<std::uint32_t> kinds;  ///< By name: `Kind::bit` of each kind that ran such a task.
+
+  /// The kinds that could have taken a task: they ran one of its name, and its hints allow them.
+  [[nodiscard]] std::uint32_t kinds_for(const Trace& trace, Trace::Node id,
+                                        std::uint32_t name) const {
+    if (std::has_single_bit(kinds[name])) return kinds[name];
+    const std::uint32_t allowed = trace.hints(id).kinds;
+    return allowed == 0 ? kinds[name] : kinds[name] & allowed;
+  }
 };
 
 /// Both are settled.

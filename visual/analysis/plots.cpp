@@ -15,6 +15,8 @@ namespace {
 using Node = Trace::Node;
 using Time = Trace::Time;
 
+constexpr std::uint32_t no_tile = UINT32_MAX;
+
 double bytes_of(const Trace::Tile& tile) {
   const Trace::Store& store = tile.store;
   const auto length = [](auto size, auto side, auto index) {
@@ -206,13 +208,6 @@ std::vector<std::uint32_t> rank_names(const Trace& trace, const Report& report) 
   std::vector<std::uint32_t> ranks(names.size());
   for (std::uint32_t rank = 0; rank < names.size(); ++rank) ranks[names[rank]] = rank;
   return ranks;
-}
-
-std::vector<std::uint32_t> main_tiles(const Trace& trace) {
-  const MainTiles main(trace);
-  std::vector<std::uint32_t> tiles(trace.task_count());
-  for (Node id = 0; id < tiles.size(); ++id) tiles[id] = main.of(trace.uses(id));
-  return tiles;
 }
 
 std::vector<std::uint32_t> steps(const Trace& trace) {

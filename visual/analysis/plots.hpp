@@ -29,10 +29,6 @@ std::vector<plot::Plot> histograms(const Trace& trace, std::span<const KernelSta
 /// By name, for `Palette::category`: 0 for the name with the most work, and so on.
 std::vector<std::uint32_t> rank_names(const Trace& trace, const Report& report);
 
-inline constexpr std::uint32_t no_tile = UINT32_MAX;
-
-/// By task: its `Trace::main_tile` as an argument for `Trace::tile`, or `no_tile`.
-std::vector<std::uint32_t> main_tiles(const Trace& trace);
 /// By task: how many earlier tasks wrote its main tile or, if it has none, the first that it
 /// writes.
 std::vector<std::uint32_t> steps(const Trace& trace);

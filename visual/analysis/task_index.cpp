@@ -245,9 +245,11 @@ TaskIndex::Stretch TaskIndex::stretch_after(int worker, int stream, Time time) c
   return best;
 }
 
-bool TaskIndex::could_run(int worker, std::uint32_t name) const {
+bool TaskIndex::could_run(int worker, Node task) const {
   const Kind kind = trace_.machine().workers[static_cast<std::size_t>(worker)].kind();
-  return (kinds_[name] & kind.bit()) != 0;
+  const std::uint32_t allowed = trace_.hints(task).kinds;
+  return (kinds_[trace_.task(task).name] & kind.bit()) != 0 &&
+         (allowed == 0 || (allowed & kind.bit()) != 0);
 }
 
 }  // namespace tessera::analysis

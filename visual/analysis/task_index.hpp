@@ -50,8 +50,8 @@ class TaskIndex {
   [[nodiscard]] Stretch stretch_before(int worker, int stream, Time time) const;
   [[nodiscard]] Stretch stretch_after(int worker, int stream, Time time) const;
 
-  /// Whether a task of this name ran on this worker's kind.
-  [[nodiscard]] bool could_run(int worker, std::uint32_t name) const;
+  /// Whether the task's hints allow this worker's kind, and that kind ran a task of its name.
+  [[nodiscard]] bool could_run(int worker, Node task) const;
 
  private:
   using Lanes = std::bitset<256>;  // A bit for each stream of each worker. They may be shared.

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <plot/plot.hpp>
 #include <tessera/system.hpp>
 
@@ -15,6 +16,7 @@ namespace {
 constexpr std::size_t most_names = 20;
 constexpr std::size_t most_workers = 256;
 constexpr std::size_t longest_name = 48;  // In bytes.
+constexpr std::size_t longest_note = 200;
 
 using Row = std::vector<std::string>;
 
@@ -51,17 +53,16 @@ void add_rows(std::vector<Row>& rows, const std::vector<Item>& items, std::size_
 }
 
 std::string summary(const Report& report) {
-  std::string text = fmt::format("{} on {}, policy {}", counted(report.tasks, "task"),
-                                 counted(report.workers.size(), "worker"), label(report.scheduler));
+  std::string text = counted(report.tasks, "task");
+  if (report.has_times()) {
+    text += fmt::format(" on {}, policy {}", counted(report.workers.size(), "worker"),
+                        label(report.scheduler));
+  }
   if (report.failed + report.cancelled != 0) {
     text += fmt::format("; {} failed, {} cancelled", count(report.failed), count(report.cancelled));
   }
   text += '\n';
-  if (!report.complete) {
-    text +=
-        "The trace was cut short. These figures cover what it holds, up to its last whole "
-        "block.\n";
-  }
+  for (const std::string& caveat : caveats(report)) text += caveat + '\n';
   return text;
 }
 
@@ -135,6 +136,14 @@ std::string kernels(const Report& report) {
   return table(rows, "ttnnnnnnn");
 }
 
+std::string kernel_counts(const Report& report) {
+  std::vector<Row> rows{{"Kernel", "Tasks"}};
+  add_rows(rows, report.kernels, most_names, [](const KernelStatistics& kernel) {
+    return Row{label(kernel.name), count(kernel.tasks)};
+  });
+  return table(rows, "tn");
+}
+
 std::string path(const Report& report) {
   std::vector<Row> rows{{"On the critical path", "Tasks", "Time", "Share"}};
   add_rows(rows, report.path_shares, most_names, [&](const PathShare& share) {
@@ -154,6 +163,34 @@ std::string links(const Report& report) {
   return table(rows, "tnnnn");
 }
 
+std::string counters(const Report& report) {
+  std::vector<Row> rows{{"Counter", "Value"}};
+  add_rows(rows, report.counters, most_workers, [](const Counter& counter) {
+    return Row{label(counter.name), value_of(counter), std::string(meaning(counter))};
+  });
+  return table(rows, "tnt");
+}
+
+std::string notes(const Report& report) {
+  std::vector<Row> rows{
+      {"Times", "First on", "The commonest of the policy's " + counted(report.notes, "note")}};
+  for (const NoteCount& note : report.common_notes) {
+    rows.push_back({count(note.count), fmt::format("#{}", note.first_task), note_label(note.text)});
+  }
+  return table(rows, "nnt");
+}
+
+std::string shortened(std::string_view text, std::size_t longest) {
+  if (text.size() <= longest) return printable(text);
+  const auto character_start = [&](std::size_t at) {
+    const std::size_t earliest = at - 3;
+    while (at > earliest && (static_cast<unsigned char>(text[at]) & 0xc0U) == 0x80) --at;
+    return at;
+  };
+  return printable(text.substr(0, character_start(longest / 2))) + "..." +
+         printable(text.substr(character_start(text.size() - longest / 2 + 3)));
+}
+
 }  // namespace
 
 std::string duration(double seconds) { return plot::format(seconds, plot::Unit::seconds); }
@@ -169,15 +206,38 @@ std::string counted(std::size_t number, std::string_view noun) {
 }
 
 std::string label(std::string_view name) {
-  if (name.empty()) return "(no name)";
-  if (name.size() <= longest_name) return printable(name);
-  const auto character_start = [&](std::size_t at) {
-    const std::size_t earliest = at - 3;
-    while (at > earliest && (static_cast<unsigned char>(name[at]) & 0xc0U) == 0x80) --at;
-    return at;
-  };
-  return printable(name.substr(0, character_start(longest_name / 2))) + "..." +
-         printable(name.substr(character_start(name.size() - longest_name / 2 + 3)));
+  return name.empty() ? "(no name)" : shortened(name, longest_name);
+}
+
+std::string note_label(std::string_view text) { return shortened(text, longest_note); }
+
+std::vector<std::string> caveats(const Report& report) {
+  std::vector<std::string> sentences;
+  if (report.run_kind == Trace::RunKind::simulated) {
+    sentences.emplace_back("This run was simulated, so its times are a model's.");
+  }
+  if (!report.has_times()) {
+    sentences.emplace_back("This was a dry run: no kernel ran, so its times mean nothing.");
+  }
+  if (!report.complete) {
+    sentences.emplace_back(
+        "The trace was cut short. These figures cover what it holds, up to its last whole block.");
+  }
+  return sentences;
+}
+
+std::string value_of(const Counter& counter) {
+  if (!std::isfinite(counter.value)) return fmt::to_string(counter.value);
+  if (counter.name.ends_with("_seconds")) return duration(counter.value);
+  return plot::format(
+      counter.value, counter.name == "prediction_error" ? plot::Unit::fraction : plot::Unit::count);
+}
+
+std::string_view meaning(const Counter& counter) {
+  if (counter.name == "policy_seconds") return "spent inside the policy, on all threads";
+  if (counter.name == "prediction_error")
+    return "how far the cost models were from the tasks' times";
+  return "";
 }
 
 std::string mean_worker(const LostTime& lost) {
@@ -197,10 +257,14 @@ std::string printable(std::string_view name) {
 
 std::string to_text(const Report& report) {
   std::string text = summary(report);
-  if (report.tasks != 0) text += advice(report) + bounds(report) + lost(report) + workers(report);
-  if (!report.kernels.empty()) text += kernels(report);
+  if (report.tasks != 0) text += advice(report);
+  if (report.tasks != 0 && report.has_times())
+    text += bounds(report) + lost(report) + workers(report);
+  if (!report.kernels.empty()) text += report.has_times() ? kernels(report) : kernel_counts(report);
   if (!report.path_shares.empty()) text += path(report);
   if (!report.links.empty()) text += links(report);
+  if (!report.counters.empty()) text += counters(report);
+  if (report.notes != 0) text += notes(report);
   return text;
 }
 

@@ -4,10 +4,13 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tessera::analysis {
 
+struct Counter;
 struct LostTime;
+struct Report;
 
 std::string duration(double seconds);
 /// "12.5%", or "-" if there is no whole.
@@ -18,7 +21,15 @@ std::string count(std::size_t number);
 std::string counted(std::size_t number, std::string_view noun);
 /// A name that is `printable`, not empty and not long. A long one keeps both ends.
 std::string label(std::string_view name);
+/// The same for a policy's note, which may be a sentence.
+std::string note_label(std::string_view text);
 /// Whose time was lost: "the average cpu worker".
 std::string mean_worker(const LostTime& lost);
+/// What a reader should know before any figure, a sentence or two each.
+std::vector<std::string> caveats(const Report& report);
+/// A time if its name ends in `_seconds`, and a percentage for `prediction_error`.
+std::string value_of(const Counter& counter);
+/// Empty for a policy's own counters.
+std::string_view meaning(const Counter& counter);
 
 }  // namespace tessera::analysis

@@ -64,7 +64,7 @@ std::vector<WorkerSets> divide_worker_times(const Trace& trace, const Survey& su
     const auto worker = static_cast<std::size_t>(task.worker);
     each_stretch(task, trace.pauses(id),
                  [&](Time from, Time to) { workers[worker].running.add(from, to); });
-    for (std::uint32_t bits = survey.kinds[task.name]; bits != 0; bits &= bits - 1) {
+    for (std::uint32_t bits = survey.kinds_for(trace, id, task.name); bits != 0; bits &= bits - 1) {
       kinds[static_cast<std::size_t>(std::countr_zero(bits))].ready.add(task.ready, task.started);
     }
     if (arrivals.empty()) continue;

@@ -101,7 +101,7 @@ class Writer {
   }
 
   void write_definitions() {
-    if (!trace_.complete()) out_("# The trace was cut short.\n");
+    out_(caveats(trace_, "# "));
     int number = 0;
     for (auto [event, fields] : definitions) {
       out_("%EventDef Paje", event, ' ', number++, '\n');

@@ -1,5 +1,6 @@
 // The Trace Event JSON that Perfetto reads. It sorts the events itself.
 #include <algorithm>
+#include <cmath>
 
 #include "arrows.hpp"
 #include "lanes.hpp"
@@ -17,6 +18,22 @@ constexpr Lanes::Spacing spacing{.shortest_slice = start_margin + 1 + end_margin
                                  .shortest_gap = 1};
 // Perfetto takes a thread whose id is its process's for the main one. Process ids are 1 and 2.
 constexpr std::uint32_t first_thread = 100;
+
+void write_facts(const Trace& trace, Text& out) {
+  constexpr std::array<std::string_view, 3> kinds{"real", "simulated", "dry"};
+  out(R"({"scheduler":)", json_string(trace.scheduler()), R"(,"run":")",
+      kinds[static_cast<std::size_t>(trace.run_kind())], R"(","complete":)",
+      trace.complete() ? "true" : "false", R"(,"counters":{)");
+  std::string_view comma;
+  for (const auto [name, value] : trace.counters()) {
+    std::array<char, 32> digits{};
+    const char* end = std::to_chars(digits.begin(), digits.end(), value).ptr;
+    out(comma, json_string(name), ':',
+        std::isfinite(value) ? std::string_view(digits.data(), end) : "null");
+    comma = ",";
+  }
+  out("}}");
+}
 
 void write_lanes(const Trace& trace, const Lanes& lanes, Text& out) {
   out(R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"Workers"}})");
@@ -44,6 +61,9 @@ void write_task(const Trace& trace, Trace::Node id, const Lanes& lanes,
       out(R"(,"outcome":")", outcome_name(task.outcome), '"');
     if (const Trace::Node parent = trace.parent(id); parent != Trace::no_task) {
       out(R"(,"parent":)", parent);
+    }
+    if (const std::string notes = notes_of(trace, id); first && !notes.empty()) {
+      out(R"(,"notes":)", json_string(notes));
     }
     out("}}");
     first = false;
@@ -88,8 +108,9 @@ std::size_t write_perfetto(const Trace& trace, const Sink& sink) {
   const std::vector<std::string> names = task_names(trace, json_string);
   Arrows arrows(trace);
   Text out(sink);
-  out(R"({"displayTimeUnit":"ns","otherData":{"scheduler":)", json_string(trace.scheduler()),
-      R"(,"complete":)", trace.complete() ? "true" : "false", R"(},"traceEvents":[)", '\n');
+  out(R"({"displayTimeUnit":"ns","otherData":)");
+  write_facts(trace, out);
+  out(R"(,"traceEvents":[)", '\n');
   write_lanes(trace, lanes, out);
   std::size_t count = 0;
   for (Trace::Node task = 0; task < trace.task_count(); ++task) {

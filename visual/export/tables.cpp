@@ -43,7 +43,7 @@ std::size_t write_csv(const Trace& trace, const Sink& sink) {
   Arrows arrows(trace);
   Text out(sink);
   out("task,name,worker,stream,priority,outcome,parent,submitted,ready,started,ended,own_time,"
-      "data,tile_x,tile_y,tile_z,predecessors\n");
+      "data,tile_x,tile_y,tile_z,predecessors,notes\n");
   std::size_t count = 0;
   for (const Trace::Scope& scope : trace.scopes()) {
     for (Node id = scope.first; id < scope.end; ++id) {
@@ -65,7 +65,8 @@ std::size_t write_csv(const Trace& trace, const Sink& sink) {
         space = " ";
         ++count;
       }
-      out('\n');
+      const std::string notes = notes_of(trace, id);
+      out(',', notes.empty() ? notes : csv_field(notes), '\n');
     }
   }
   out.flush();
@@ -80,7 +81,7 @@ std::size_t write_dot(const Trace& trace, const Sink& sink) {
   const std::vector<std::string> workers = worker_names(trace, dot_string);
   Arrows arrows(trace);
   Text out(sink);
-  if (!trace.complete()) out("// The trace was cut short.\n");
+  out(caveats(trace, "// "));
   out("digraph tasks {\nnode [shape=box,style=\"filled,rounded\",fontname=Helvetica];\n");
   std::size_t count = 0;
   const auto write_edges = [&](std::span<const Node> from, Node to) {
@@ -94,6 +95,9 @@ std::size_t write_dot(const Trace& trace, const Sink& sink) {
           ",seconds=", Seconds{trace.own_time(id)});
       if (task.outcome != Trace::Outcome::done) {
         out(",outcome=", outcome_name(task.outcome), ",color=red,penwidth=2");
+      }
+      if (const std::string notes = notes_of(trace, id); !notes.empty()) {
+        out(",notes=", dot_string(notes));
       }
       out("];\n");
       const std::span<const Node> before = arrows.nodes_before(id);

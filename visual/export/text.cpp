@@ -114,6 +114,23 @@ std::vector<std::string> task_names(const Trace& trace, std::string (*quote)(std
   return names;
 }
 
+std::string notes_of(const Trace& trace, Trace::Node task) {
+  std::string text;
+  for (const Trace::Note& note : trace.notes(task))
+    text.append(text.empty() ? "" : "\n").append(note.text);
+  return text;
+}
+
+std::string caveats(const Trace& trace, std::string_view comment) {
+  std::string text;
+  const auto add = [&](std::string_view line) { text.append(comment).append(line).append("\n"); };
+  if (trace.run_kind() == Trace::RunKind::simulated) add("The run was simulated.");
+  if (trace.run_kind() == Trace::RunKind::dry)
+    add("This was a dry run, so its times mean nothing.");
+  if (!trace.complete()) add("The trace was cut short.");
+  return text;
+}
+
 std::string_view outcome_name(Trace::Outcome outcome) {
   constexpr std::array<std::string_view, 3> names{"done", "failed", "cancelled"};
   return names[static_cast<std::size_t>(outcome)];

@@ -67,6 +67,13 @@ std::string dot_string(std::string_view name);
 /// By name, what `quote` makes of it.
 std::vector<std::string> task_names(const Trace& trace, std::string (*quote)(std::string_view));
 
+/// The policy's notes on a task, a line each.
+std::string notes_of(const Trace& trace, Trace::Node task);
+
+/// What a reader must know, as lines that begin with `comment`: that the run was not real, or that
+/// the trace was cut short.
+std::string caveats(const Trace& trace, std::string_view comment);
+
 /// "done", "failed" or "cancelled".
 std::string_view outcome_name(Trace::Outcome outcome);
 

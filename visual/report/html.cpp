@@ -150,17 +150,18 @@ class Table {
 };
 
 std::string heading(const Report& report, std::string_view name) {
-  std::string html = fmt::format("<h1>{}</h1>\n<p>{} on {}, policy {}</p>\n", named(name),
-                                 counted(report.tasks, "task"),
-                                 counted(report.workers.size(), "worker"), named(report.scheduler));
+  std::string facts = counted(report.tasks, "task");
+  if (report.has_times()) {
+    facts += fmt::format(" on {}, policy {}", counted(report.workers.size(), "worker"),
+                         named(report.scheduler));
+  }
+  std::string html = fmt::format("<h1>{}</h1>\n<p>{}</p>\n", named(name), facts);
   if (report.failed + report.cancelled != 0) {
     html += fmt::format("<p class=\"warning\">{} failed, {} cancelled</p>\n", count(report.failed),
                         count(report.cancelled));
   }
-  if (!report.complete) {
-    html +=
-        "<p class=\"warning\">The trace was cut short. These figures cover what it holds, up to "
-        "its last whole block.</p>\n";
+  for (const std::string& caveat : caveats(report)) {
+    html += fmt::format("<p class=\"warning\">{}</p>\n", caveat);
   }
   return html + fmt::format("<section class=\"advice\">\n<h2>Advice</h2>\n<p>{}</p>\n</section>\n",
                             escaped(report.advice.text));
@@ -286,11 +287,41 @@ std::string links(const Report& report) {
   return section("Links", "A link is busy while it has a transfer under way.", table.finish());
 }
 
+std::string kernel_counts(const Report& report) {
+  Table table("tn", {"Kernel", "Tasks"});
+  for (const analysis::KernelStatistics& kernel : table.first(report.kernels, most_names)) {
+    table.add({named(kernel.name), count(kernel.tasks)});
+  }
+  return section("Kernels", "The tasks that the program submitted.", table.finish());
+}
+
+std::string counters(const Report& report) {
+  Table table("tnt", {"Counter", "Value", ""});
+  for (const analysis::Counter& counter : table.first(report.counters, most_workers)) {
+    table.add({named(counter.name), value_of(counter), std::string(meaning(counter))});
+  }
+  return section("Counters", "What the policy and the runtime counted.", table.finish());
+}
+
+std::string notes(const Report& report) {
+  Table table("tnn", {"Note", "Times", "First on"});
+  for (const analysis::NoteCount& note : report.common_notes) {
+    table.add({fmt::format("<bdi>{}</bdi>", escaped(analysis::note_label(note.text))),
+               count(note.count), fmt::format("#{}", note.first_task)});
+  }
+  return section("Notes",
+                 fmt::format("The commonest of the policy's {}. The viewer shows each on its task.",
+                             counted(report.notes, "note")),
+                 table.finish());
+}
+
 }  // namespace
 
 std::string html_report(const Trace& trace, const Report& report, std::string_view title) {
   std::string body = heading(report, title);
-  if (report.tasks != 0) {
+  if (!report.has_times()) {
+    body += kernel_counts(report);
+  } else if (report.tasks != 0) {
     const std::vector<std::uint32_t> colours = analysis::rank_names(trace, report);
     body += bounds(report) + lost_time(report) + timeline(trace, report, colours);
     if (!report.kernels.empty()) body += kernels(trace, report, colours);
@@ -298,6 +329,8 @@ std::string html_report(const Trace& trace, const Report& report, std::string_vi
     body += workers(report);
     if (!report.links.empty()) body += links(report);
   }
+  if (!report.counters.empty()) body += counters(report);
+  if (report.notes != 0) body += notes(report);
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <ranges>
 #include <thread>
 
 #include "panels/keys.hpp"
@@ -53,6 +54,8 @@ void need_names(Fonts& fonts, const Run& run) {
   for (std::uint32_t i = 0; i < std::min(run.trace.tile_count(), most); ++i) {
     fonts.need(run.trace.tile(i).store.name);
   }
+  for (const auto& note : run.trace.notes() | std::views::take(most)) fonts.need(note.text);
+  for (const auto& counter : run.trace.counters()) fonts.need(counter.name);
   for (const Worker worker : run.trace.machine().workers) fonts.need(worker.name());
   for (const Memory& memory : run.trace.machine().memories) fonts.need(memory.name);
 }

@@ -33,8 +33,7 @@ void draw_facts(const Run& run, Rect line) {
   text_in(line, run.name, palette().text);
   line.left += width_of(run.name) + px(12);
   ImGui::PopFont();
-  if (!run.trace.complete()) {
-    const std::string_view warning = "This trace was cut short.";
+  if (const std::string warning = run.warning(); !warning.empty()) {
     text_in(line, warning, palette().accent);
     line.left += width_of(warning) + px(12);
   }
@@ -76,7 +75,7 @@ void Workspace::draw_search() {
   if (std::exchange(focus_search_, false)) ImGui::SetKeyboardFocusHere();
   ImGui::SetNextItemWidth(px(170));
   const bool entered = ImGui::InputTextWithHint(
-      "##search", "Search: name or #12", typed.data(), typed.size(),
+      "##search", "Name, note or #12", typed.data(), typed.size(),
       ImGuiInputTextFlags_EnterReturnsTrue | ImGuiInputTextFlags_AutoSelectAll);
   if (scene.searched() != typed.data()) scene.search(typed.data());
   if (entered) scene.go_to_next_match();

@@ -1,4 +1,5 @@
 if(TARGET tessera_analysis)
   tessera_add_benchmark(open_trace open_trace.cpp)
   target_link_libraries(open_trace PRIVATE tessera_analysis)
+  target_include_directories(open_trace PRIVATE ${PROJECT_SOURCE_DIR}/runtime/formats)
 endif()

@@ -123,6 +123,55 @@ TEST(Advice, GapsBetweenTasks) {
   }
 }
 
+TEST(Advice, GapsAreThePolicysIfItTookTheTimeOrTheRunWasSimulated) {
+  using enum Trace::RunKind;
+  for (const Trace::RunKind kind : {real, simulated}) {
+    Sketch sketch("", 0, kind);
+    for (int i = 0; i < 20; ++i)
+      sketch.next("tile", i % 2, (i / 2 * 3 + 1) * 100 * us, (i / 2 * 3 + 3) * 100 * us);
+    sketch.writer.lane(0).add(TracedCounter{"policy_seconds", 1e-3});
+    expect_advice(sketch, kind == real ? "quicker_policy" : "eager_policy", {.overhead = 1000},
+                  kind == real ? "'heft' took 50 us a task" : "'heft' held tasks back");
+  }
+}
+
+TEST(Advice, NoTaskIsTooShortForASimulator) {
+  Sketch sketch("", 0, Trace::RunKind::simulated);
+  for (int i = 0; i < 1000; ++i) sketch.next("cell", i % 2, i / 2 * 100, (i / 2 + 1) * 100);
+  expect_advice(sketch, "none", {}, "near its bound");
+}
+
+TEST(Advice, BlamesTheProgramOnlyIfItTiedTasks) {
+  for (const int tied : {-1, 0}) {
+    Sketch sketch;
+    for (int i = 0; i < 10; ++i) {
+      sketch.add({.name = "tile",
+                  .sequence = sketch.sequence++,
+                  .hints = {.only_worker = tied},
+                  .started = i * 100 * us,
+                  .ended = (i + 1) * 100 * us});
+    }
+    expect_advice(sketch, "better_mapping", {.dependencies = 50, .imbalance = 450},
+                  tied < 0 ? "the policy 'heft' left them" : "tie fewer tasks");
+  }
+}
+
+TEST(Advice, TasksThatMayNotRunOnAKindAreNoImbalanceThere) {
+  Sketch sketch;
+  sketch.next("gemm", Sketch::gpu, 0, 600 * us);
+  for (int i = 0; i < 10; ++i) {
+    sketch.add({.name = "gemm",
+                .sequence = sketch.sequence++,
+                .hints = {.kinds = Kind{}.bit()},
+                .started = i * 100 * us,
+                .ended = (i + 1) * 100 * us});
+  }
+  const Report report = analyse(sketch.finish());
+  EXPECT_EQ(report.lost.kind, "cuda");
+  EXPECT_EQ(report.lost[analysis::Cause::imbalance], 0);
+  EXPECT_EQ(report.workers[Sketch::gpu].idle_with_tasks_ready, 0);
+}
+
 TEST(Advice, ADeviceThatStartsLate) {
   Sketch sketch;
   sketch.next("scale", Sketch::gpu, 3000 * us, 4000 * us);

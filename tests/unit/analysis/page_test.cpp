@@ -68,6 +68,44 @@ TEST(Page, DrawsEachTaskOfASmallRun) {
   }
 }
 
+TEST(Page, HasCountersAndTheCommonestNotesAsTheTextDoes) {
+  Sketch sketch("", 0, Trace::RunKind::simulated);
+  auto& lane = sketch.writer.lane(0);
+  for (unsigned i = 0; i < 30; ++i) {
+    sketch.next("work", 0, i * us, (i + 1) * us);
+    lane.add(TracedNote{0, i, i >= 25 ? "<stolen>\x1b" : std::to_string(i)});
+  }
+  for (const TracedCounter counter :
+       {TracedCounter{"steals", 12345}, {"policy_seconds", 0.0025}, {"prediction_error", 0.125}}) {
+    lane.add(counter);
+  }
+  const Trace trace = sketch.finish();
+  const analysis::Report report = analysis::analyse(trace);
+  ASSERT_EQ(report.common_notes.size(), 10U);
+  EXPECT_EQ(std::tuple(report.common_notes[0].count, report.common_notes[0].first_task),
+            std::tuple(5U, 25U));
+  expect_well_formed(page_of(trace));
+  for (const std::string& text : {page_of(trace), to_text(report)}) {
+    for (const char* part : {"was simulated", "12,345", "2.5 ms", "12.5%", "30 notes", "\\x1b"}) {
+      EXPECT_THAT(text, HasSubstr(part));
+    }
+  }
+}
+
+TEST(Page, GivesNoTimeForADryRunNorDoesTheText) {
+  Sketch sketch("", 0, Trace::RunKind::dry);
+  for (int i = 0; i < 7; ++i) sketch.next("link", 0, i * us, (i + 1) * us, {use(Mode::write, 1)});
+  const Trace trace = sketch.finish();
+  const analysis::Report report = analysis::analyse(trace);
+  EXPECT_EQ(report.advice.remedy, analysis::Remedy::simulate);
+  EXPECT_EQ(report.kernels.at(0).tasks, 7U);
+  expect_well_formed(page_of(trace));
+  for (const std::string& text : {page_of(trace), to_text(report)}) {
+    EXPECT_THAT(text, ::testing::AllOf(HasSubstr("dry run"), HasSubstr("link"),
+                                       Not(HasSubstr(" us")), Not(HasSubstr("Makespan"))));
+  }
+}
+
 TEST(Page, StaysSmallForManyTasksAndNames) {
   Sketch sketch;
   for (int i = 0; i < 20'000; ++i)

@@ -197,13 +197,9 @@ TEST(Plots, Curves) {
   EXPECT_EQ(curves(TaskIndex(Sketch().finish()), 2).ready.series.at(0).values, (Values{0, 0}));
 }
 
-TEST(Plots, StepsAndTiles) {
+TEST(Plots, StepsAndRanks) {
   const Trace trace = three_tiles();
   EXPECT_EQ(steps(trace), (Nodes{0, 0, 1, 2, 1}));
-  const std::vector<std::uint32_t> tiles = main_tiles(trace);
-  for (Node id = 0; id < 4; ++id)
-    EXPECT_EQ(trace.tile(tiles[id]).number, trace.main_tile(id)->number);
-  EXPECT_EQ(tiles[4], no_tile);
   const std::vector<std::uint32_t> ranks = rank_names(trace, analyse(trace));
   EXPECT_EQ(ranks[trace.task(0).name], 0U);
   EXPECT_EQ(ranks[trace.task(4).name], 2U);

@@ -70,6 +70,13 @@ std::string Run::task_label(Node task) const {
   return fmt::format("{} #{}", analysis::label(trace.name(trace.task(task).name)), task);
 }
 
+std::string Run::warning() const {
+  std::string words = has_times() ? "" : "Dry run: times mean nothing.";
+  if (trace.run_kind() == Trace::RunKind::simulated) words = "Simulated.";
+  if (!trace.complete()) words += words.empty() ? "This trace was cut short." : " Cut short.";
+  return words;
+}
+
 void align(const Run& first, Run& second) {
   second.offset = first.lanes.begin() - second.lanes.begin();
   std::unordered_map<std::string_view, std::uint32_t> colours;

@@ -38,6 +38,9 @@ class Run {
   [[nodiscard]] std::optional<std::uint32_t> colour_of(std::string_view task_name) const;
   /// "gemm #12"
   [[nodiscard]] std::string task_label(Node task) const;
+  /// A few words if the run was not real or its trace was cut short.
+  [[nodiscard]] std::string warning() const;
+  [[nodiscard]] bool has_times() const { return trace.run_kind() != Trace::RunKind::dry; }
 
   std::string name;  ///< Of the file, and safe to show.
   const Trace trace;

@@ -26,7 +26,7 @@ Range on_axis(const Run& run, const Span& span) {
 bool Filter::passes(Node task) const {
   if (only_task != Trace::no_task && task != only_task) return false;
   if (on_path != nullptr && !(*on_path)[task]) return false;
-  if (names && !(*names)[run->trace.task(task).name]) return false;
+  if (names && !(*names)[run->trace.task(task).name] && !(noted && (*noted)[task])) return false;
   if (cell == Cells::none) return true;
   thread_local std::vector<std::uint32_t> touched;
   cells->of_task(task, touched);
@@ -97,8 +97,15 @@ void Scene::go_along_lane(bool forward) {
   const int lane = selected.lane;
   if (lane >= lanes.size()) return;
   const Time now = selected.what == Pick::What::nothing ? view_of(run()).from : selected.span.from;
-  const std::size_t next =
-      forward ? lanes.count_before(lane, now + 1) : lanes.count_before(lane, now) - 1;
+  // Tasks that take no time may share their start with others.
+  const std::size_t first = lanes.count_before(lane, now);
+  const std::size_t end = lanes.count_before(lane, now + 1);
+  std::size_t next = forward ? (selected.what == Pick::What::gap ? end : first) : first - 1;
+  if (selected.is_task() || selected.what == Pick::What::transfer) {
+    std::size_t own = first;
+    while (own < end && lanes.span(lane, own).item != selected.span.item) ++own;
+    next = forward ? std::min(own + 1, end) : own - 1;
+  }
   if (next >= lanes.span_count(lane)) return;
   reveal({lanes[lane].is_link() ? Pick::What::transfer : Pick::What::task, selected.run, lane,
           lanes.span(lane, next)});
@@ -137,17 +144,25 @@ void Scene::toggle_name(std::string_view name) {
 
 void Scene::choose_names() {
   ++names_version_;
-  names_ = {};
+  names_ = noted_ = {};
   const std::string part = searched_task_ == Trace::no_task ? searched_ : "";
   if (part.empty() && hidden_.empty()) return;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const Trace& trace = runs[i]->trace;
+    const auto is_hidden = [&](std::uint32_t name) {
+      return std::ranges::find(hidden_, trace.name(name)) != hidden_.end();
+    };
     std::vector<bool> shown(trace.name_count());
     for (std::uint32_t name = 0; name < trace.name_count(); ++name) {
-      shown[name] = contains(trace.name(name), part) &&
-                    std::ranges::find(hidden_, trace.name(name)) == hidden_.end();
+      shown[name] = contains(trace.name(name), part) && !is_hidden(name);
     }
     names_[i] = std::make_shared<const std::vector<bool>>(std::move(shown));
+    if (part.empty() || trace.notes().empty()) continue;
+    std::vector<bool> noted(trace.task_count());
+    for (const auto [task, text] : trace.notes()) {
+      if (contains(text, part) && !is_hidden(trace.task(task).name)) noted[task] = true;
+    }
+    noted_[i] = std::make_shared<const std::vector<bool>>(std::move(noted));
   }
 }
 
@@ -156,7 +171,10 @@ bool Scene::shows_name(int run, std::uint32_t name) const {
 }
 
 Filter Scene::filter(int run) {
-  Filter made{.run = runs[run].get(), .names = names_[run], .only_task = searched_task_};
+  Filter made{.run = runs[run].get(),
+              .names = names_[run],
+              .noted = noted_[run],
+              .only_task = searched_task_};
   const Run::Findings* findings = show_path ? runs[run]->findings() : nullptr;
   if (findings != nullptr) made.on_path = &findings->on_path;
   if (run == selected.run) made.cell = pointed_cell != Cells::none ? pointed_cell : pinned_cell;

@@ -43,6 +43,8 @@ struct Pick {
 struct Filter {
   const Run* run = nullptr;
   std::shared_ptr<const std::vector<bool>> names{};  ///< Null lets every name through.
+  /// By task: those that a note lets through whatever their names. It may be null.
+  std::shared_ptr<const std::vector<bool>> noted{};
   Node only_task = Trace::no_task;
   const std::vector<bool>* on_path = nullptr;
   const Cells* cells = nullptr;
@@ -80,7 +82,8 @@ class Scene {
   /// The next task after the selection that passes the filter, in the order of submission.
   void go_to_next_match();
 
-  /// Lets through the names that contain the text, in either case, or with "#12" that task.
+  /// Lets through the tasks whose name or note contains the text, in either case, or with "#12"
+  /// that task.
   void search(const std::string& text);
   [[nodiscard]] const std::string& searched() const { return searched_; }
   void toggle_name(std::string_view name);
@@ -111,6 +114,7 @@ class Scene {
   Node searched_task_ = Trace::no_task;
   std::vector<std::string> hidden_;
   std::array<std::shared_ptr<const std::vector<bool>>, 2> names_;
+  std::array<std::shared_ptr<const std::vector<bool>>, 2> noted_;
   int names_version_ = 0;
 };
 

@@ -75,7 +75,7 @@ Node list_relatives(Scene& scene, Node id, const Explanation& explanation) {
   const Trace::Task own = trace.task(id);
   Node clicked = Trace::no_task;
   const auto add = [&](Node task, const std::string& note) {
-    if (task_link(scene, task, note)) clicked = task;
+    if (task_link(scene, task, scene.run().has_times() ? note : "")) clicked = task;
   };
   const auto title = [](const char* name, std::size_t count) {
     const char* more = count == Explanation::most_tasks ? " or more" : "";
@@ -111,6 +111,27 @@ Node draw_why(Scene& scene, const char* title, const Explanation& explanation) {
   return cause != Trace::no_task && task_link(scene, cause, "press B") ? cause : Trace::no_task;
 }
 
+void list_times(const Run& run, Node id, int lane) {
+  const Trace::Task task = run.trace.task(id);
+  fact("Ran", fmt::format("{} on {}", duration(run.trace.own_time(id)),
+                          analysis::label(run.lanes[lane].name)));
+  fact("Submitted", "at " + moment(run, task.submitted));
+  fact("Ready", duration(task.ready - task.submitted) + " later");
+  fact("Started", duration(task.started - task.ready) + " later, at " + moment(run, task.started));
+  if (!run.trace.pauses(id).empty()) {
+    fact("Paused", duration(task.ended - task.started - run.trace.own_time(id)));
+  }
+}
+
+void list_notes(const Trace& trace, Node task) {
+  const auto notes = trace.notes(task);
+  if (!notes.empty()) section("The policy says");
+  for (const Trace::Note& note : notes.first(std::min(notes.size(), most_lines))) {
+    paragraph(analysis::note_label(note.text));
+  }
+  if (notes.size() > most_lines) faint(fmt::format("and {} more", notes.size() - most_lines));
+}
+
 Node draw_task(Scene& scene, const Explanation* explanation) {
   Run& run = scene.run();
   const Node id = scene.selected.span.item;
@@ -127,18 +148,18 @@ Node draw_task(Scene& scene, const Explanation* explanation) {
   if (findings != nullptr && findings->on_path[id]) {
     paragraph("It is on the critical path.", palette().accent);
   }
-  fact("Ran", fmt::format("{} on {}", duration(run.trace.own_time(id)),
-                          analysis::label(run.lanes[scene.selected.lane].name)));
-  fact("Submitted", "at " + moment(run, task.submitted));
-  fact("Ready", duration(task.ready - task.submitted) + " later");
-  fact("Started", duration(task.started - task.ready) + " later, at " + moment(run, task.started));
-  if (!run.trace.pauses(id).empty()) {
-    fact("Paused", duration(task.ended - task.started - run.trace.own_time(id)));
-  }
+  if (run.has_times()) list_times(run, id, scene.selected.lane);
   if (task.priority != 0) fact("Priority", std::to_string(task.priority));
+  const Trace::Hints hints = run.trace.hints(id);
+  if (hints.cost != 1) fact("Cost hint", fmt::format("{:g}", hints.cost));
+  if (hints.only_worker >= 0) {
+    fact("Tied to", analysis::label(run.trace.machine().workers[hints.only_worker].name()));
+  }
   if (explanation == nullptr) return Trace::no_task;
 
-  const Node cause = draw_why(scene, "Why it started then", *explanation);
+  const Node cause =
+      run.has_times() ? draw_why(scene, "Why it started then", *explanation) : Trace::no_task;
+  list_notes(run.trace, id);
   list_data(run.trace, id);
   if (!explanation->transfers.empty()) section("Transfers");
   for (const Trace::Transfer& transfer : explanation->transfers) {
@@ -156,7 +177,8 @@ Node draw_gap(Scene& scene, const Explanation* explanation) {
   heading(analysis::label(run.lanes[scene.selected.lane].name) + " was idle");
   fact("For", duration(gap.to - gap.from));
   fact("From", moment(run, gap.from));
-  return explanation != nullptr ? draw_why(scene, "Why", *explanation) : Trace::no_task;
+  return explanation != nullptr && run.has_times() ? draw_why(scene, "Why", *explanation)
+                                                   : Trace::no_task;
 }
 
 void draw_transfer(const Run& run, const Pick& pick) {

@@ -83,6 +83,21 @@ void draw_path_shares(const Run& run, const analysis::Report& report) {
   }
 }
 
+/// On one line, which wraps.
+void draw_counters(const analysis::Report& report) {
+  constexpr std::size_t most = 24;
+  std::string line;
+  for (std::size_t i = 0; i < std::min(report.counters.size(), most); ++i) {
+    const analysis::Counter& counter = report.counters[i];
+    line += fmt::format("{}{} {}", i == 0 ? "" : "  ·  ", analysis::label(counter.name),
+                        value_of(counter));
+  }
+  if (line.empty()) return;
+  heading("Counters");
+  ImGui::SameLine(0, px(14));
+  paragraph(line);
+}
+
 }  // namespace
 
 void draw_summary(Scene& scene) {
@@ -101,7 +116,7 @@ void draw_summary(Scene& scene) {
   paragraph(report.advice.text,
             report.advice.remedy == analysis::Remedy::none ? palette().text : palette().accent);
   ImGui::PopFont();
-  if (report.tasks == 0) return;
+  if (report.tasks == 0 || !report.has_times()) return;
   ImGui::Spacing();
   const int columns = std::clamp(static_cast<int>(room_left().width() / px(290)), 1, 3);
   ImGui::PushStyleVar(ImGuiStyleVar_CellPadding, {px(14), px(4)});
@@ -116,6 +131,7 @@ void draw_summary(Scene& scene) {
     ImGui::EndTable();
   }
   ImGui::PopStyleVar(2);
+  draw_counters(report);
 
   const Rect spare = room_left();
   const analysis::Curves* curves = spare.height() >= px(100) ? scene.run().curves() : nullptr;

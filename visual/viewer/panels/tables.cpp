@@ -151,6 +151,7 @@ void Tables::draw_kernels(Scene& scene) {
                                 "Mean",   "Deviation", "Shortest", "Longest"};
   chosen_ = kernels_.draw(headings, 2, 3, width, chosen_).value_or(chosen_);
 
+  if (!run.has_times()) return;
   const analysis::KernelStatistics* kernel = &findings->report.kernels[chosen_];
   const auto* histogram =
       histogram_.get(fmt::format("{} {}", scene.selected.run, chosen_), [kernel, run = &run] {

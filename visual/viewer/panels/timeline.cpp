@@ -56,9 +56,9 @@ void draw_names(const Scene& scene, const TimelineLayout& layout, int index) {
     const float top = layout.first_top[index];
     ImGui::PushFont(bold_font());
     text_in({names.left, top - px(title_height), layout.lanes.right, top},
-            fmt::format("{}:  {}  ·  {}  ·  {}", index == 0 ? 'A' : 'B', run.name,
+            fmt::format("{}:  {}  ·  {}  ·  {}    {}", index == 0 ? 'A' : 'B', run.name,
                         analysis::label(run.trace.scheduler()),
-                        duration(run.lanes.end() - run.lanes.begin())),
+                        duration(run.lanes.end() - run.lanes.begin()), run.warning()),
             palette().text);
     ImGui::PopFont();
   }
@@ -112,6 +112,9 @@ void describe(const Scene& scene, const Pick& pick) {
         std::ranges::find_if(uses, [](auto use) { return use.mode() != Mode::read; });
     faint(written == uses.end() ? length
                                 : length + ", writes " + tile_label(run.trace, written->tile()));
+    if (const auto notes = run.trace.notes(pick.span.item); !notes.empty()) {
+      faint(analysis::label(notes.back().text));
+    }
   } else if (pick.what == Pick::What::transfer) {
     const Trace::Transfer& transfer = run.trace.transfers()[pick.span.item];
     heading("Transfer of " + tile_label(run.trace, transfer.tile));
