@@ -84,7 +84,7 @@ class Numbering {
   /// Adds the keys of `other`, and returns the number here for each number there.
   Array<std::uint32_t> merge(Numbering other) {
     Array<std::uint32_t> numbers;
-    other.slots_ = Array<std::uint32_t>();
+    other.stop_numbering();
     numbers.reserve(other.size());
     reserve(std::size_t{size()} + other.size());
     for (const Key& key : other.keys_) numbers.push_back(number(key));
@@ -97,6 +97,9 @@ class Numbering {
     slots_.assign(std::bit_ceil(2 * keys), absent);
     for (std::uint32_t i = 0; i < size(); ++i) slots_[slot_of(keys_[i])] = i;
   }
+
+  /// Frees the table. Only `size` and `operator[]` may be used afterwards.
+  void stop_numbering() { slots_ = Array<std::uint32_t>(); }
 
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(keys_.size()); }
   const Key& operator[](std::uint32_t number) const { return keys_[number]; }

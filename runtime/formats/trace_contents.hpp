@@ -151,10 +151,6 @@ struct Family {
     std::uint32_t record;
     std::uint32_t scope;
   };
-  struct Pause {
-    std::uint32_t scope;
-    Trace::Pause pause;
-  };
   struct Noted {
     std::uint32_t scope;
     std::uint64_t sequence;
@@ -164,8 +160,8 @@ struct Family {
   Array<std::uint32_t> scope_of;    ///< By record.
   Array<std::uint64_t> sequence_of;
   Array<Owner> owners;
-  Array<Pause> pauses;
-  Array<Noted> noted;  ///< By note.
+  Array<std::uint32_t> scope_of_pause;  ///< The pauses themselves are in the trace, in no order.
+  Array<Noted> noted;                   ///< By note.
 };
 
 /// Decodes every block.

@@ -75,14 +75,14 @@ void decode_stores(Decoder in, std::uint32_t records, TraceContents& trace) {
   }
 }
 
-void decode_pauses(Decoder in, std::uint32_t records, const TraceContents& trace, Family& family) {
+void decode_pauses(Decoder in, std::uint32_t records, TraceContents& trace, Family& family) {
   std::uint64_t scope = 0;
   std::uint64_t time = 0;
   for (std::uint32_t i = 0; i < records; ++i) {
-    family.pauses.push_back({.scope = family.scopes.number(in.change(scope)),
-                             .pause = {.from = trace.time(in.change(time), in),
-                                       .to = trace.time(in.change(time), in),
-                                       .waits = in.number() != 0}});
+    family.scope_of_pause.push_back(family.scopes.number(in.change(scope)));
+    trace.pauses.elements.push_back({.from = trace.time(in.change(time), in),
+                                     .to = trace.time(in.change(time), in),
+                                     .waits = in.number() != 0});
   }
 }
 
@@ -151,7 +151,8 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
   decode_tasks(file, trace, family);
   trace.store_ids.reserve(total(blocks, BlockType::stores));
   trace.stores.reserve(total(blocks, BlockType::stores));
-  family.pauses.reserve(total(blocks, BlockType::pauses));
+  family.scope_of_pause.reserve(total(blocks, BlockType::pauses));
+  trace.pauses.elements.reserve(total(blocks, BlockType::pauses));
   trace.notes.reserve(total(blocks, BlockType::notes));
   family.noted.reserve(total(blocks, BlockType::notes));
   trace.note_texts.reserve(total(blocks, BlockType::notes, &BlockHeader::bytes));
@@ -202,6 +203,8 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
   }
   if (trace.tiles.size() > Trace::Use::tile_limit) throw Error("it has over 268 million tiles");
   std::ranges::sort(trace.transfers, {}, &Trace::Transfer::started);
+  trace.tiles.stop_numbering();
+  trace.descriptions.stop_numbering();
   return family;
 }
 

@@ -35,7 +35,7 @@ class Deriver {
     trace.predecessors.starts.reserve(tasks_ + std::size_t{1});
   }
 
-  void add(Node task, Node first_of_scope) {
+  void add(Node task) {
     constexpr Node uses_ahead = 8;  // Less than for records, which say where the uses are.
     trace_.prefetch_after(task);
     if (task + uses_ahead < tasks_) {
@@ -51,11 +51,21 @@ class Deriver {
     times_ = trace_.times(trace_.records[record]);
     for (const Trace::Use use : uses) {
       TileState& tile = tiles_[use.tile()];
-      if (tile.last_task != task) enter(tile, task, first_of_scope);
+      if (tile.last_task != task) enter(tile, use.tile(), task);
     }
     drop_repeated_edges();
     trace_.predecessors.close();
     trace_.set_ready(trace_.records[record], std::min(times_.ready, times_.started));
+  }
+
+  /// No edge crosses from one scope to another.
+  void end_scope() {
+    for (const std::uint32_t number : used_in_scope_) {
+      release(tiles_[number].before);
+      release(tiles_[number].current);
+      tiles_[number] = {};
+    }
+    used_in_scope_.clear();
   }
 
  private:
@@ -75,15 +85,13 @@ class Deriver {
     Strength wanted = Strength::read;     ///< By the task that is being added.
   };
 
-  void enter(TileState& tile, Node task, Node first_of_scope) {
+  void enter(TileState& tile, std::uint32_t number, Node task) {
+    if (tile.last_task == Trace::no_task) used_in_scope_.push_back(number);
     const Strength strength = std::exchange(tile.wanted, Strength::read);
-    const bool other_scope = tile.last_task < first_of_scope;
-    if (other_scope || strength != tile.strength || strength == Strength::write) {
+    if (strength != tile.strength || strength == Strength::write) {
       release(tile.before);
       tile.before = std::exchange(tile.current, none);
-      if (other_scope) {
-        release(tile.before);
-      } else if (tile.current_size > largest_plain_group && strength != Strength::write) {
+      if (tile.current_size > largest_plain_group && strength != Strength::write) {
         make_join(tile.before);
       }
       tile.current_size = 0;
@@ -149,6 +157,7 @@ class Deriver {
   TraceContents& trace_;
   Node tasks_;
   Array<TileState> tiles_;
+  Array<std::uint32_t> used_in_scope_;  // Tiles.
   Array<Member> members_;
   std::uint32_t free_ = none;
   // Of the task that is being added.
@@ -161,7 +170,8 @@ class Deriver {
 void derive_edges(TraceContents& trace) {
   Deriver deriver(trace);
   for (const Trace::Scope& scope : trace.scopes) {
-    for (Node task = scope.first; task < scope.end; ++task) deriver.add(task, scope.first);
+    for (Node task = scope.first; task < scope.end; ++task) deriver.add(task);
+    deriver.end_scope();
   }
 }
 

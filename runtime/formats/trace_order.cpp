@@ -57,10 +57,9 @@ class Orderer {
  public:
   Orderer(Family family, TraceContents& trace) : trace_(trace), family_(std::move(family)) {
     const std::uint32_t scopes = family_.scopes.size();
+    family_.scopes = {};
     members_ = group_by_scope(trace.records.size(), scopes,
                               [&](std::size_t i) { return family_.scope_of[i]; });
-    pauses_ = group_by_scope(family_.pauses.size(), scopes,
-                             [&](std::size_t i) { return family_.pauses[i].scope; });
     for (std::uint32_t scope = 0; scope < scopes; ++scope) {
       sort_by_sequence(group(members_, scope), family_.sequence_of);
     }
@@ -69,6 +68,10 @@ class Orderer {
     }
     family_.noted = Array<Family::Noted>();
     family_.sequence_of = Array<std::uint64_t>();
+    pauses_ = group_by_scope(family_.scope_of_pause.size(), scopes,
+                             [&](std::size_t i) { return family_.scope_of_pause[i]; });
+    place_of_pause_ = std::move(family_.scope_of_pause);
+    std::ranges::fill(place_of_pause_, none);
     child_scope_of_ = std::move(family_.scope_of);
     std::ranges::fill(child_scope_of_, none);
   }
@@ -80,10 +83,10 @@ class Orderer {
       owned[scope] = true;
       child_scope_of_[record] = scope;
     }
+    family_.owners = Array<Family::Owner>();
     trace_.record_of.reserve(trace_.records.size());
     trace_.scopes.reserve(members_.size());
     trace_.pauses.starts.reserve(members_.size() + std::size_t{1});
-    trace_.pauses.elements.reserve(family_.pauses.size());
     for (std::uint32_t scope = 0; scope < members_.size(); ++scope) {
       if (scope == 0 || (!owned[scope] && !members_[scope].empty())) add(scope, Trace::no_task);
       // Depth first, which is near the order of the file, so that records are met in the cache.
@@ -96,6 +99,7 @@ class Orderer {
     if (trace_.record_of.size() + replays_ != trace_.records.size()) {
       damaged("a task is its own ancestor");
     }
+    move_pauses();
     if (!trace_.notes.empty()) order_notes();
   }
 
@@ -157,25 +161,41 @@ class Orderer {
       add_pauses(scope, trace_.times(trace_.task(parent)));
     }
     trace_.scopes.push_back({parent, first, next_task()});
-    trace_.pauses.close();
+    trace_.pauses.starts.push_back(pauses_placed_);
   }
 
   void add_pauses(std::uint32_t scope, const TraceContents::Times& parent) {
     const std::span indices = group(pauses_, scope);
-    std::ranges::sort(indices, {}, [&](std::uint32_t i) { return family_.pauses[i].pause.from; });
+    std::ranges::sort(indices, {}, [&](std::uint32_t i) { return trace_.pauses.elements[i].from; });
     Trace::Time earliest = parent.started;
     for (const std::uint32_t i : indices) {
-      Trace::Pause pause = family_.pauses[i].pause;
+      Trace::Pause& pause = trace_.pauses.elements[i];
       pause.from = std::clamp(pause.from, earliest, parent.ended);
       earliest = pause.to = std::clamp(pause.to, pause.from, parent.ended);
-      trace_.pauses.elements.push_back(pause);
+      place_of_pause_[i] = pauses_placed_++;
     }
+  }
+
+  /// Swaps each pause into its place, since a copy would raise the peak of memory. One whose task
+  /// was cut off has no place, and ends up behind the others.
+  void move_pauses() {
+    Array<Trace::Pause>& pauses = trace_.pauses.elements;
+    for (std::uint32_t i = 0; i < pauses.size(); ++i) {
+      while (place_of_pause_[i] != i && place_of_pause_[i] != none) {
+        const std::uint32_t place = place_of_pause_[i];
+        std::swap(pauses[i], pauses[place]);
+        std::swap(place_of_pause_[i], place_of_pause_[place]);
+      }
+    }
+    pauses.resize(pauses_placed_);
   }
 
   TraceContents& trace_;
   Family family_;
   Groups members_;  // Records.
   Groups pauses_;
+  Array<std::uint32_t> place_of_pause_;
+  std::uint32_t pauses_placed_ = 0;
   Array<std::uint32_t> child_scope_of_;                     // By record.
   std::vector<std::span<const std::uint32_t>> unfinished_;  // What follows the open replays.
   std::vector<Trace::Node> parents_;                        // Whose children are still to be added.

@@ -84,12 +84,21 @@ TEST(ViewerLanes, LeaveAParentsPausesToItsChildren) {
   Sketch sketch;
   sketch.add({.name = "parent", .child_scope = 1, .started = 0, .ended = 100});
   sketch.add({.name = "child", .scope = 1, .submitted = 10, .started = 30, .ended = 60});
-  sketch.writer.lane(0).add(TracedPause{1, 20, 70});
+  sketch.add({.name = "other", .sequence = 1, .child_scope = 2, .worker = 1, .ended = 100});
+  // They come in no order, and the scope 9 has lost its parent.
+  for (const TracedPause pause :
+       {TracedPause{2, 50, 60}, {9, 0, 5}, {1, 90, 95}, {2, 10, 30}, {1, 20, 70}}) {
+    sketch.writer.lane(0).add(pause);
+  }
   const Lanes lanes(sketch.finish());
-  ASSERT_EQ(lanes.span_count(0), 3U);
+  ASSERT_EQ(lanes.span_count(0), 4U);
+  ASSERT_EQ(lanes.span_count(1), 3U);
+  EXPECT_EQ(lanes.busy(0, 0, 100), 20 + 30 + 20 + 5);
+  EXPECT_EQ(lanes.span_at(1, 40, 0)->to, 50);
+  EXPECT_EQ(lanes.span_at(1, 99, 0)->item, 1U);
   EXPECT_EQ(lanes.span_at(0, 10, 0)->item, 0U);
   EXPECT_FALSE(lanes.span_at(0, 25, 0));
-  EXPECT_EQ(lanes.span_at(0, 40, 0)->item, 1U);
+  EXPECT_EQ(lanes.span_at(0, 40, 0)->item, 2U);
   EXPECT_EQ(lanes.span_at(0, 80, 0)->from, 70);
 }
 

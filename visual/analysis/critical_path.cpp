@@ -68,16 +68,18 @@ class PathFinder {
   explicit PathFinder(const Trace& trace)
       : trace_(trace),
         tasks_(trace.task_count()),
-        finish_(tasks_),
-        previous_(trace.scopes().size() > 1 ? tasks_ : 0),
-        inside_(previous_.size(), Path{.length = unset}),
+        nested_(trace.scopes().size() > 1 ? tasks_ : 0),
         joins_(trace.node_count() - tasks_, Path{.length = unset}) {}
 
   Path longest() {
     Path longest;
     for (const Trace::Scope& scope : trace_.scopes() | std::views::reverse) {
+      first_ = scope.first;
+      if (finish_.size() < scope.end - scope.first) finish_.resize(scope.end - scope.first);
       if (scope.parent != Trace::no_task) {
-        inside_[scope.parent] = through_parent(scope);
+        const Path inside = through_parent(scope);
+        nested_[scope.parent].span = inside.length;
+        nested_[scope.parent].last_child = inside.last;
         continue;
       }
       Time origin = INT64_MAX;
@@ -99,7 +101,7 @@ class PathFinder {
       const Node id = stack.back();
       stack.pop_back();
       const Trace::Task task = trace_.task(id);
-      const Time of_children = inside_.empty() ? 0 : push_chain(inside_[id].last, stack);
+      const Time of_children = nested_.empty() ? 0 : push_chain(nested_[id].last_child, stack);
       const Time share = std::clamp<Time>(span(id, task) - of_children, 0, path.length);
       path.length -= share;
       visit(id, task, share);
@@ -108,6 +110,14 @@ class PathFinder {
 
  private:
   static constexpr Time unset = -1;
+
+  struct Nested {
+    Time span = unset;                 ///< Of a parent.
+    Node last_child = Trace::no_task;  ///< On the longest path through it.
+    Node previous = Trace::no_task;
+  };
+
+  [[nodiscard]] Path path_through(Node task) const { return {finish_[task - first_], task}; }
 
   Path through_parent(const Trace::Scope& scope) {
     const Trace::Task parent = trace_.task(scope.parent);
@@ -128,32 +138,32 @@ class PathFinder {
     for (const Node node : trace_.predecessors(id)) before.keep_longer(through(node));
     // No path is longer than the time that it really took, even where clocks disagree a little.
     const Time start = std::min(before.length, std::max<Time>(0, task.started - origin));
-    if (!previous_.empty()) previous_[id] = before.last;
-    finish_[id] = start + span(id, task);
-    return {finish_[id], id};
+    if (!nested_.empty()) nested_[id].previous = before.last;
+    finish_[id - first_] = start + span(id, task);
+    return path_through(id);
   }
 
   Path through(Node node) {
-    if (node < tasks_) return {finish_[node], node};
+    if (node < tasks_) return path_through(node);
     Path& join = joins_[node - tasks_];
     if (join.length == unset) {
-      for (const Node task : trace_.predecessors(node)) join.keep_longer({finish_[task], task});
+      for (const Node task : trace_.predecessors(node)) join.keep_longer(path_through(task));
     }
     return join;
   }
 
   [[nodiscard]] Time span(Node id, const Trace::Task& task) const {
     if (task.outcome == Trace::Outcome::cancelled) return 0;
-    if (inside_.empty() || inside_[id].length == unset) return task.ended - task.started;
-    return inside_[id].length;
+    if (nested_.empty() || nested_[id].span == unset) return task.ended - task.started;
+    return nested_[id].span;
   }
 
   /// The task before this one on the longest path through it.
   [[nodiscard]] Node previous(Node id) const {
-    if (!previous_.empty()) return previous_[id];
+    if (!nested_.empty()) return nested_[id].previous;
     Path before;
     for (const Node node : trace_.predecessors(id)) {
-      before.keep_longer(node < tasks_ ? Path{finish_[node], node} : joins_[node - tasks_]);
+      before.keep_longer(node < tasks_ ? path_through(node) : joins_[node - tasks_]);
     }
     return before.last;
   }
@@ -171,10 +181,9 @@ class PathFinder {
 
   const Trace& trace_;
   Node tasks_;
-  std::vector<Time> finish_;  // By task: the longest path through it.
-  // By task, and empty if nothing is nested: its `previous`, and a parent's span.
-  std::vector<Node> previous_;
-  std::vector<Path> inside_;
+  Node first_ = 0;              // Of the scope in hand.
+  std::vector<Time> finish_;    // For each of its tasks, the longest path through that.
+  std::vector<Nested> nested_;  // By task. Empty if there is one scope, whose `finish_` stays.
   std::vector<Path> joins_;
   std::vector<Path> ended_by_pause_;
 };

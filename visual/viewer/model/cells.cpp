@@ -12,6 +12,8 @@ namespace tessera::viewer {
 namespace {
 
 constexpr std::size_t most_stores = 4;
+// A recursive program may have a value for each task. More squares than this are under two pixels.
+constexpr std::uint32_t most_pieces = 1U << 14U;
 
 std::string store_label(const Trace::Store& store) {
   if (!store.name.empty()) return analysis::label(store.name);
@@ -102,9 +104,11 @@ void Cells::place_side_by_side() {
   }
   if (!blocks.empty()) return;
 
-  caption_ = "each piece of data";
-  for (std::uint32_t index = 0; index < trace_.tile_count(); ++index) {
-    const Place place = folded(index, trace_.tile_count());
+  const std::uint32_t pieces = std::min(trace_.tile_count(), most_pieces);
+  caption_ = pieces == trace_.tile_count() ? "each piece of data"
+                                           : analysis::count(pieces) + " of the data";
+  for (std::uint32_t index = 0; index < pieces; ++index) {
+    const Place place = folded(index, pieces);
     add(index, {place.column, place.row, place.column + 1, place.row + 1});
     width_ = place.columns;
     height_ = place.rows;

@@ -7,22 +7,38 @@
 #include <future>
 #include <set>
 #include <thread>
+#include <utility>
 
 namespace tessera::viewer {
+namespace {
 
-Lanes::Lanes(Trace trace) : trace_(std::move(trace)), task_count_(trace_.task_count()) {
-  add_lanes();
-  add_spans();
+int thread_count() {
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, 8);
+}
 
+/// Calls `work` for each number below `count`.
+void in_parallel(int count, const std::function<void(int)>& work) {
   std::atomic<int> next{0};
-  const auto sort_rows = [&] {
-    for (int lane = next++; lane < size(); lane = next++) sort_row(lane);
+  const auto take = [&] {
+    for (int i = next++; i < count; i = next++) work(i);
   };
   std::vector<std::future<void>> others;
-  const int threads = std::min({size(), 8, static_cast<int>(std::thread::hardware_concurrency())});
-  for (int i = 1; i < threads; ++i) others.push_back(std::async(std::launch::async, sort_rows));
-  sort_rows();
+  for (int i = 1; i < std::min(count, thread_count()); ++i) {
+    others.push_back(std::async(std::launch::async, take));
+  }
+  take();
   for (auto& other : others) other.get();
+}
+
+}  // namespace
+
+Lanes::Lanes(Trace trace)
+    : trace_(std::move(trace)),
+      task_count_(trace_.task_count()),
+      nested_(trace_.scopes().size() > 1) {
+  add_lanes();
+  add_spans();
+  in_parallel(size(), [this](int lane) { sort_row(lane); });
 }
 
 void Lanes::add_lanes() {
@@ -49,46 +65,81 @@ void Lanes::add_lanes() {
   rows_.resize(lanes_.size());
 }
 
+// Calls `visit(task, from, piece, is_last)` for each span of the tasks in one of `parts` ranges.
+template <class Visit>
+void Lanes::each_span(int part, int parts, Visit visit) const {
+  const auto border = [&](std::uint64_t i) { return static_cast<Node>(task_count_ * i / parts); };
+  for (Node id = border(part), end = border(part + 1); id < end; ++id) {
+    const Trace::Task task = trace_.task(id);
+    const auto pauses = pauses_of(id);
+    visit(task, task.started, Piece{id, 0}, pauses.empty());
+    for (std::uint32_t number = 1; number <= pauses.size(); ++number) {
+      const bool is_last = number == pauses.size();
+      const Time from = pauses[number - 1].to;
+      if (from != (is_last ? task.ended : pauses[number].from))
+        visit(task, from, Piece{id, number}, is_last);
+    }
+  }
+}
+
 void Lanes::add_spans() {
-  // Counting first lets each row be allocated once, at its size.
-  std::vector<std::size_t> counts(lanes_.size());
+  // Counting first lets each row be allocated once, and tells each thread where its spans go.
+  struct alignas(64) Part {
+    std::vector<std::size_t> spans;  // By lane: how many, and then where the next goes.
+    std::size_t pieces = 0;          // Likewise.
+    Time begin = INT64_MAX;
+    Time end = INT64_MIN;
+  };
+  const int threads = thread_count();
+  std::vector<Part> parts(threads);
+  in_parallel(threads, [&](int index) {
+    Part& part = parts[index];
+    part.spans.resize(lanes_.size() + 8);  // The spare ones keep two threads off one cache line.
+    each_span(index, threads, [&](const Trace::Task& task, Time, Piece piece, bool is_last) {
+      ++part.spans[lane_of(task)];
+      part.pieces += piece.number > 0 && !is_last ? 1 : 0;
+      part.begin = std::min(part.begin, task.submitted);
+      part.end = std::max(part.end, task.ended);
+    });
+  });
+
   begin_ = INT64_MAX;
   end_ = INT64_MIN;
-  const auto count = [&](int lane, std::size_t spans, Time from, Time to) {
-    counts[lane] += spans;
-    begin_ = std::min(begin_, from);
-    end_ = std::max(end_, to);
-  };
-  const bool nested = trace_.scopes().size() > 1;
-  for (Node id = 0; id < task_count_; ++id) {
-    const Trace::Task task = trace_.task(id);
-    count(lane_of(task), nested ? trace_.pauses(id).size() + 1 : 1, task.submitted, task.ended);
+  std::size_t pieces = 0;
+  for (Part& part : parts) {
+    begin_ = std::min(begin_, part.begin);
+    end_ = std::max(end_, part.end);
+    pieces += std::exchange(part.pieces, pieces);
   }
-  for (const auto& moved : trace_.transfers()) count(lane_of(moved), 1, moved.started, moved.ended);
+  pieces_.resize(pieces);
+  for (const Trace::Transfer& moved : trace_.transfers()) {
+    begin_ = std::min(begin_, moved.started);
+    end_ = std::max(end_, moved.ended);
+  }
   if (begin_ > end_) begin_ = end_ = 0;
   shift_ = std::bit_width(static_cast<std::uint64_t>(end_ - begin_ + 1) >> 32U);
-  for (int lane = 0; lane < size(); ++lane) rows_[lane].entries.reserve(counts[lane]);
+  in_parallel(size(), [&](int lane) {
+    std::size_t spans = 0;
+    for (Part& part : parts) spans += std::exchange(part.spans[lane], spans);
+    rows_[lane].entries.resize(spans);
+  });
 
-  const auto add = [&](int lane, Time start, std::uint64_t item) {
-    rows_[lane].entries.push_back(key_of(start) << 32U | item);
-  };
-  for (Node id = 0; id < task_count_; ++id) {
-    const Trace::Task task = trace_.task(id);
-    const auto pauses = nested ? trace_.pauses(id) : std::span<const Trace::Pause>();
-    if (pauses.empty()) {
-      add(lane_of(task), task.started, id);
-      continue;
-    }
-    for (std::uint32_t number = 0; number <= pauses.size(); ++number) {
-      const Time from = number == 0 ? task.started : pauses[number - 1].to;
-      const Time to = number == pauses.size() ? task.ended : pauses[number].from;
-      if (number > 0 && from == to) continue;
-      add(lane_of(task), from, task_count_ + pieces_.size());
-      pieces_.push_back({id, number});
-    }
-  }
+  in_parallel(threads, [&](int index) {
+    Part& part = parts[index];
+    each_span(index, threads, [&](const Trace::Task& task, Time from, Piece piece, bool is_last) {
+      std::uint64_t item = piece.task + (piece.number > 0 ? task_count_ : 0);
+      if (piece.number > 0 && !is_last) {
+        item = std::uint64_t{2} * task_count_ + part.pieces;
+        pieces_[part.pieces++] = piece;
+      }
+      const int lane = lane_of(task);
+      rows_[lane].entries[part.spans[lane]++] = key_of(from) << 32U | item;
+    });
+  });
   std::uint32_t index = 0;
-  for (const auto& moved : trace_.transfers()) add(lane_of(moved), moved.started, index++);
+  for (const Trace::Transfer& moved : trace_.transfers()) {
+    rows_[lane_of(moved)].entries.push_back(key_of(moved.started) << 32U | index++);
+  }
 }
 
 void Lanes::sort_row(int lane) {
@@ -140,13 +191,15 @@ Span Lanes::decode(int lane, std::uint64_t entry) const {
   }
   if (item < task_count_) {
     const Trace::Task task = trace_.task(item);
-    return {task.started, task.ended, item};
+    const auto pauses = pauses_of(item);
+    return {task.started, pauses.empty() ? task.ended : pauses[0].from, item};
   }
-  const auto [id, number] = pieces_[item - task_count_];
-  const Trace::Task task = trace_.task(id);
-  const auto pauses = trace_.pauses(id);
-  return {number == 0 ? task.started : pauses[number - 1].to,
-          number == pauses.size() ? task.ended : pauses[number].from, id};
+  if (const Node id = item - task_count_; id < task_count_) {
+    return {pauses_of(id).back().to, trace_.task(id).ended, id};
+  }
+  const auto [id, number] = pieces_[item - 2 * task_count_];
+  const auto pauses = pauses_of(id);
+  return {pauses[number - 1].to, pauses[number].from, id};
 }
 
 Span Lanes::span(int lane, std::size_t index) const {

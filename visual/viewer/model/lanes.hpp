@@ -70,8 +70,8 @@ class Lanes {
   static constexpr std::size_t group = 16;
 
   struct Row {
-    /// The high half is `key_of` the start; the low half is a transfer, a task or, counting on from
-    /// the last task, a piece.
+    /// The high half is `key_of` the start; the low half is a transfer. On a worker's lane it
+    /// counts through the tasks' first pieces, then their last ones, and then `pieces_`.
     std::vector<std::uint64_t> entries;
     std::vector<Time> busy_before;  ///< By group.
   };
@@ -82,7 +82,12 @@ class Lanes {
   };
 
   void add_lanes();
+  template <class Visit>
+  void each_span(int part, int parts, Visit visit) const;
   void add_spans();
+  [[nodiscard]] std::span<const Trace::Pause> pauses_of(Node task) const {
+    return nested_ ? trace_.pauses(task) : std::span<const Trace::Pause>();
+  }
   void sort_row(int lane);
   [[nodiscard]] std::uint64_t key_of(Time time) const;
   [[nodiscard]] Span decode(int lane, std::uint64_t entry) const;
@@ -93,10 +98,11 @@ class Lanes {
   Trace trace_;
   std::vector<Lane> lanes_;
   std::vector<Row> rows_;
-  std::vector<Piece> pieces_;
+  std::vector<Piece> pieces_;               ///< Those between two pauses.
   std::vector<int> first_lane_;             ///< By worker, and then that of the links.
   std::vector<std::pair<int, int>> links_;  ///< Their memories, sorted.
   Node task_count_;
+  bool nested_;
   Time begin_ = 0;
   Time end_ = 0;
   int shift_ = 0;  ///< The bits of a time that a key drops.
