@@ -226,6 +226,14 @@ TEST(ViewerDrawing, TwoTracesShareAnAxisAndTheirColours) {
   EXPECT_NEAR(b.width(), a.width() * 50 / 40, 2);
 }
 
+TEST(ViewerDrawing, FromAloneShowsTheRestOfTheRun) {
+  Sketch sketch;
+  write_small_run(sketch);
+  Viewer viewer({.traces = {sketch.path}, .png = "-", .from = 0.06});
+  EXPECT_NEAR(viewer.workspace()->scene.view.from, 60 * ms, 1);
+  EXPECT_NEAR(viewer.workspace()->scene.view.to, 100 * ms, 1);
+}
+
 TEST(ViewerDrawing, TheSameOptionsGiveTheSamePixels) {
   Sketch sketch;
   write_small_run(sketch);

@@ -36,7 +36,8 @@ WindowOptions window_options(const ViewOptions& options) {
                     "side, once scaled",
                     options.width, options.height, longest_side));
   }
-  if (!std::isfinite(options.from) || !std::isfinite(options.to) || options.to < options.from) {
+  if (!std::isfinite(options.from) || !std::isfinite(options.to) ||
+      (options.to != 0 && options.to <= options.from)) {
     throw OptionError("--from and --to take seconds, and --to must be the later");
   }
   if (!options.png.empty() && options.traces.empty()) throw OptionError("--png needs a trace");
@@ -73,9 +74,10 @@ Viewer::Viewer(const ViewOptions& options)
   Scene& scene = workspace_->scene;
   scene.colouring = static_cast<Colouring>(colouring);
   if (panel >= 0) scene.panel = static_cast<Panel>(panel);
-  if (options.to > options.from) {
+  if (options.from != 0 || options.to != 0) {
     constexpr double years = 1e8;  // Keeps the products finite.
-    scene.show({std::max(options.from, -years) * 1e9, std::min(options.to, years) * 1e9});
+    const auto time = [&](double seconds) { return std::clamp(seconds, -years, years) * 1e9; };
+    scene.show({time(options.from), options.to != 0 ? time(options.to) : scene.whole().to});
   }
   const long long tasks = scene.run().trace.task_count();
   if (options.select < -1 || options.select >= tasks) {

@@ -22,7 +22,7 @@ struct ViewOptions {
   std::string panel{};
   /// A task's number in the first trace, or -1.
   long long select = -1;
-  /// The seconds that the timeline shows. If they are equal, it shows the whole run.
+  /// The seconds that the timeline shows. A `to` of 0 is the end of the run.
   double from = 0;
   double to = 0;
 };
