@@ -30,8 +30,8 @@ tessera_summary(Viewer on)
 find_package(Boost CONFIG REQUIRED)
 
 # The window, theme and widgets know nothing of the viewer's panels, so other windows can use them.
-add_library(tessera_window STATIC window/chart.cpp window/fonts.cpp window/raster.cpp
-  window/theme.cpp window/tile_canvas.cpp window/widgets.cpp window/window.cpp)
+add_library(tessera_window STATIC window/chart.cpp window/fonts.cpp window/keys.cpp
+  window/raster.cpp window/theme.cpp window/tile_canvas.cpp window/widgets.cpp window/window.cpp)
 target_include_directories(tessera_window PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tessera_window
   PUBLIC tessera_headers tessera_plot PkgConfig::imgui fmt::fmt
