@@ -4,12 +4,8 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include <chrono>
-#include <csignal>
-#include <thread>
-
 #include "common.hpp"
-#include "support/command.hpp"
+#include "support/display.hpp"
 
 namespace tessera::testing {
 namespace {
@@ -17,56 +13,21 @@ namespace {
 using viewer::Pick;
 using viewer::Rect;
 
-bool eventually(const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(40);
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
-  return true;
-}
-
-/// The words are separated by spaces.
-Outcome xdotool(const std::string& line) {
-  std::vector<std::string> words{"xdotool"};
-  std::istringstream stream(line);
-  for (std::string word; stream >> word;) words.push_back(word);
-  return Process(words).wait();
-}
-
 std::string move_to(float x, float y) { return fmt::format(" mousemove {:.0f} {:.0f} ", x, y); }
 std::string move_to(Rect rect) { return move_to((rect.left + rect.right) / 2, rect.middle()); }
 
 class ViewerDisplay : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (Process({"sh", "-c", "command -v Xvfb && command -v xdotool"}).wait().status != 0) {
+    if (!Display::is_possible()) {
       GTEST_SKIP() << "Xvfb or xdotool is missing; the packages are xvfb and xdotool";
     }
     write_small_run(sketch_);
-    // The server picks a free display, and writes its number when it is ready. Keys do not repeat.
-    const std::string file = sketch_.folder.write("display", "");
-    const char* start =
-        "exec setpriv --pdeathsig TERM "  // It ends with the test, even if that crashes.
-        "Xvfb -displayfd 1 -nolisten tcp -noreset -r -screen 0 1440x900x24 >\"$0\"";
-    server_.emplace(std::vector<std::string>{"sh", "-c", start, file});
-    ASSERT_TRUE(eventually([&] { return read_file(file).ends_with('\n'); }));
-    setenv("DISPLAY", fmt::format(":{}", std::stoi(read_file(file))).c_str(), 1);
-    setenv("SDL_VIDEODRIVER", "x11", 1);
-    // Keeps SDL away from the desktop of whoever runs the tests.
-    setenv("DBUS_SESSION_BUS_ADDRESS", "disabled:", 1);
-    setenv("DBUS_SYSTEM_BUS_ADDRESS", "disabled:", 1);
-    setenv("XMODIFIERS", "@im=none", 1);
-  }
-  void TearDown() override {
-    viewer_.reset();
-    if (!server_) return;
-    kill(server_->id(), SIGTERM);
-    server_->wait();
+    display_.emplace();
   }
 
   Sketch sketch_;
-  std::optional<Process> server_;
+  std::optional<Display> display_;
   std::optional<viewer::Viewer> viewer_;
 };
 

@@ -1,0 +1,33 @@
+// An X server of a test's own, and a pointer and keys for it.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "support/command.hpp"
+
+namespace tessera::testing {
+
+/// Tries the condition until it holds. Gives up only after far longer than any test needs.
+bool eventually(const std::function<bool()>& condition);
+
+/// The words are separated by spaces.
+Outcome xdotool(const std::string& line);
+
+/// While it lives, windows of this process and of its children open on it. It is 1440 by 900.
+class Display {
+ public:
+  /// Whether the packages xvfb and xdotool are installed.
+  static bool is_possible();
+
+  Display();
+  Display(const Display&) = delete;
+  Display& operator=(const Display&) = delete;
+  ~Display();
+
+ private:
+  TemporaryFolder folder_;
+  std::optional<Process> server_;
+};
+
+}  // namespace tessera::testing
