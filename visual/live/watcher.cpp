@@ -1,0 +1,313 @@
+// The watcher as the runtime and the window see it. What the program calls is in program.cpp.
+#include "live/watcher.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace tessera::live {
+namespace {
+
+// In seconds. Shorter makes a key take effect sooner, and wakes a paused runtime more often.
+constexpr double between_looks = 0.01;
+// Past these, a window that has stalled, or names that never repeat, take no more memory.
+constexpr std::size_t most_unread_tasks = 200'000;
+constexpr std::size_t most_kernels = 256;
+
+Frame frame_of(Box box, bool matrix) {
+  if (matrix) box = {{box.origin.y, box.origin.x}, {box.size.y, box.size.x}};
+  const auto real = [](Index index) { return static_cast<double>(index); };
+  return {real(box.origin.x), real(box.origin.y), real(box.end(0)), real(box.end(1))};
+}
+
+}  // namespace
+
+/// The runtime owns this. Whoever destroys it ends the watching.
+class Watcher::Wrapper final : public Scheduler {
+ public:
+  Wrapper(Watcher& watcher, std::string policy) : watcher_(watcher), policy_(std::move(policy)) {}
+  ~Wrapper() override { watcher_.detach(); }
+
+  // Any policy may come later, and not all can cope with `ready_when_queued`.
+  [[nodiscard]] Traits traits() const override {
+    return {.takes_parameter = true, .sees_window = true};
+  }
+  void start(const Setup& setup) override { watcher_.attach(setup, policy_); }
+  void announce(std::span<const Task> tasks) override { watcher_.announce(tasks); }
+  void push(Task task) override { watcher_.push(task); }
+  std::optional<Task> pop(Worker worker) override { return watcher_.pop(worker); }
+  void done(Task task, Worker worker) override { watcher_.done(task, worker); }
+  [[nodiscard]] std::vector<Counter> counters() const override {
+    const auto lock = watcher_.enter();
+    return watcher_.relay_->policy().scheduler->counters();
+  }
+
+ private:
+  Watcher& watcher_;
+  std::string policy_;
+};
+
+Watcher::Watcher(const LiveOptions& options)
+    : status_{.paused = options.paused, .speed = options.speed} {}
+
+void Watcher::watch(Runtime& runtime) {
+  leave();
+  if (const auto lock = enter(); closed_) return;
+  const std::string policy = runtime.scheduler_name();
+  runtime.set_scheduler(std::make_unique<Wrapper>(*this, policy), policy);
+  const auto lock = enter();
+  runtime_ = &runtime;
+}
+
+void Watcher::attach(const Setup& setup, const std::string& policy) {
+  const std::scoped_lock attachment(attachment_);
+  auto first = std::make_unique<Policy>(policy, setup);
+  const auto lock = enter();
+  setup_.emplace(setup);
+  relay_.emplace(std::move(first));
+  status_.policy = policy;
+  status_.finished = false;
+  seats_.clear();
+  for (const Worker worker : setup.machine.workers) seats_.push_back({.name = worker.name()});
+}
+
+void Watcher::detach() {
+  const std::scoped_lock attachment(attachment_);
+  const auto lock = enter();
+  runtime_ = nullptr;
+  next_policy_.reset();
+  relay_.reset();
+  setup_.reset();
+  // Tasks are left here if the runtime has put a stand-in in place of a faulty policy.
+  for (Seat& seat : seats_) {
+    count_busy(seat);
+    seat.in_hand.reset();
+    seat.running.clear();
+  }
+  ready_ = in_hand_ = running_ = 0;
+  step_of_.clear();
+}
+
+// Time.
+
+std::unique_lock<std::mutex> Watcher::enter() {
+  std::unique_lock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  const std::chrono::duration<double> passed = now - std::exchange(counted_to_, now);
+  const bool held_up = status_.paused || program_here_ || painter_waits_;
+  if (relay_ && (running_ > 0 || !held_up)) status_.seconds += passed.count();
+  return lock;
+}
+
+void Watcher::count_busy(Seat& seat) const {
+  const double passed = status_.seconds - std::exchange(seat.counted_to, status_.seconds);
+  if (seat.in_hand || !seat.running.empty()) seat.busy += passed;
+}
+
+// What the runtime calls.
+
+void Watcher::adopt_next_policy() {  // W3
+  if (!next_policy_) return;
+  for (Seat& seat : seats_) {
+    count_busy(seat);
+    seat.in_hand.reset();
+  }
+  in_hand_ = 0;
+  relay_->change(std::move(next_policy_));
+  setup_->ask_again_at(setup_->now());  // For the workers that were asked before this one.
+}
+
+void Watcher::announce(std::span<const Task> tasks) {
+  const auto lock = enter();
+  adopt_next_policy();
+  if (status_.in_place) {
+    for (const Task task : tasks) step_of_[task] = steps_submitted_;
+  }
+  relay_->announce(tasks);
+}
+
+void Watcher::push(Task task) {
+  const auto lock = enter();
+  adopt_next_policy();
+  news_.most_ready = std::max(news_.most_ready, ++ready_);
+  relay_->push(task);
+}
+
+Work Watcher::describe(Task task, Worker worker) {
+  Work work{.worker = worker.index(), .round = round_, .steps_in_round = round_steps_};
+  if (closed_) return work;
+  auto kernel = kernel_numbers_.find(task.name());
+  if (kernel == kernel_numbers_.end()) {
+    const std::string name(news_.kernels.size() < most_kernels ? task.name() : "(others)");
+    const auto [entry, is_new] = kernel_numbers_.try_emplace(name, news_.kernels.size());
+    if (is_new) news_.kernels.push_back(name);
+    kernel = entry;
+  }
+  work.kernel = kernel->second;
+  work.tile = task.tile();
+  for (const Datum& datum : task.data()) {
+    Patch& patch =
+        work.patches.emplace_back(Patch{.data = datum.data_id,
+                                        .part = frame_of(datum.box, datum.matrix),
+                                        .whole = frame_of({{}, datum.whole}, datum.matrix),
+                                        .written = datum.written});
+    const auto place = places_.find(datum.name);
+    if (place == places_.end()) continue;
+    const Frame corner = frame_of({place->second.corner, {}}, false);
+    const auto across = static_cast<double>(place->second.cells_an_element);
+    patch.cells = {corner.left + patch.part.left * across, corner.top + patch.part.top,
+                   corner.left + patch.part.right * across, corner.top + patch.part.bottom};
+  }
+  return work;
+}
+
+bool Watcher::holds_back() const { return !closed_ && !(setup_ && setup_->cancelled()); }
+
+double Watcher::least_task_time() const {
+  constexpr std::array times{0.0, 0.0, 1.0 / 100, 1.0 / 20, 1.0 / 4};
+  // A round of many steps was planned for full speed, and would take ages (W4).
+  return round_steps_ > 1 ? 0 : times.at(static_cast<std::size_t>(status_.speed));
+}
+
+bool Watcher::may_start(const Seat& seat, double now) const {
+  if (painter_waits_) return false;
+  if (!holds_back()) return true;
+  if (!status_.paused) return now >= seat.since + least_task_time();
+  return tasks_allowed_ > 0 && std::ranges::none_of(seats_, [&](const Seat& other) {
+           return other.in_hand && other.since < seat.since;
+         });
+}
+
+std::optional<Task> Watcher::pop(Worker worker) {
+  const auto lock = enter();
+  adopt_next_policy();
+  Seat& seat = seats_[worker.index()];
+  count_busy(seat);
+  const double now = setup_->now();
+  double& policy_asks_at = relay_->policy().ask_at;
+  if (policy_asks_at <= now) policy_asks_at = Policy::never;
+
+  if (!seat.in_hand) {  // W1
+    const std::optional<Task> task = relay_->pop(worker);
+    if (task && !relay_->is_ready(*task)) return task;  // The runtime reports the fault.
+    if (task) {
+      seat.next = describe(*task, worker);
+      seat.in_hand = task;
+      seat.since = now;
+      ++in_hand_;
+    }
+  }
+  std::optional<Task> starting;
+  if (seat.in_hand && may_start(seat, now)) {
+    starting = std::exchange(seat.in_hand, std::nullopt);
+    --in_hand_;
+    if (relay_->is_ready(*starting)) {
+      relay_->started(*starting);
+      seat.running.emplace_back(*starting, std::move(seat.next));
+      --ready_;
+      ++running_;
+      const auto step = step_of_.extract(*starting);
+      if (step && status_.step) note_step(std::max(*status_.step, step.mapped()));
+    }
+    if (tasks_allowed_ > 0) --tasks_allowed_;
+  }
+
+  double ask_at = policy_asks_at;
+  if (in_hand_ > 0) ask_at = std::min(ask_at, now + between_looks);  // W2
+  if (const double due = seat.since + least_task_time(); seat.in_hand && due > now) {
+    ask_at = std::min(ask_at, due);
+  }
+  if (ask_at != Policy::never) setup_->ask_again_at(ask_at);
+  return starting;
+}
+
+void Watcher::done(Task task, Worker worker) {
+  const auto lock = enter();
+  Seat& seat = seats_[worker.index()];
+  count_busy(seat);
+  const auto entry = std::ranges::find(seat.running, task, &std::pair<Task, Work>::first);
+  if (entry != seat.running.end()) {
+    entry->second.seconds = task.run_time();
+    if (!closed_ && news_.done.size() < most_unread_tasks) {
+      news_.done.push_back(std::move(entry->second));
+    }
+    seat.running.erase(entry);
+    --running_;
+  }
+  ++status_.tasks;
+  if (!std::exchange(picture_is_old_, true) || (painter_waits_ && running_ == 0)) {
+    changed_.notify_all();
+  }
+  relay_->done(task, worker);
+}
+
+void Watcher::note_step(Index step) {
+  status_.step = step;
+  if (!pause_at_ || step < *pause_at_) return;
+  pause_at_.reset();
+  status_.paused = true;
+}
+
+// What the window calls.
+
+void Watcher::pause(bool paused) {
+  const auto lock = enter();
+  status_.paused = paused;
+  tasks_allowed_ = 0;
+  pause_at_.reset();
+  changed_.notify_all();
+}
+
+void Watcher::run_one_task() {
+  const auto lock = enter();
+  if (!relay_) return;
+  status_.paused = true;
+  ++tasks_allowed_;
+  pause_at_.reset();
+  changed_.notify_all();
+}
+
+void Watcher::run_one_step() {
+  const auto lock = enter();
+  status_.paused = false;
+  tasks_allowed_ = 0;
+  pause_at_ = pause_at_.value_or(status_.step.value_or(0)) + 1;
+  changed_.notify_all();
+}
+
+void Watcher::set_speed(LiveSpeed speed) {
+  const auto lock = enter();
+  status_.speed = speed;
+}
+
+void Watcher::set_policy(const std::string& name) {
+  const std::scoped_lock attachment(attachment_);
+  if (!setup_) throw Error("no tasks are running, so there is no policy to change");
+  auto next = std::make_unique<Policy>(name, *setup_);
+  const auto lock = enter();
+  next_policy_ = std::move(next);
+  status_.policy = name;
+}
+
+void Watcher::close() {
+  const auto lock = enter();
+  closed_ = true;
+  changed_.notify_all();
+}
+
+News Watcher::take_news() {
+  const auto lock = enter();
+  News news = std::exchange(news_, {.kernels = news_.kernels, .most_ready = ready_});
+  news.status = status_;
+  news.status.resting = status_.paused && tasks_allowed_ == 0 && running_ == 0;
+  for (Seat& seat : seats_) {
+    count_busy(seat);
+    WorkerNews& worker = news.workers.emplace_back(
+        WorkerNews{.name = seat.name, .running = !seat.running.empty(), .busy = seat.busy});
+    if (seat.in_hand) worker.work = seat.next;
+    if (worker.running) worker.work = seat.running.back().second;
+  }
+  return news;
+}
+
+}  // namespace tessera::live
