@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <tessera/live.hpp>
 #include <tessera/trace.hpp>
 
 namespace tessera::kit {
@@ -15,6 +16,7 @@ namespace fs = std::filesystem;
 constexpr Index longest_side_in_a_trace = 1024;
 // A screen's width. The time to encode a frame grows with its area.
 constexpr Index longest_frame_side = 2048;
+constexpr Index longest_live_side = 1024;
 
 Window window_on(Region region, Index longest_side) {
   region.width = std::max<Index>(region.width, 1);
@@ -58,6 +60,25 @@ void Pictures::write_frame(const std::any& state) {
   file.write(png);
   file.commit();
   ++frames_;
+}
+
+LivePicture Pictures::live_picture(const std::any& state) {
+  const Region extent = app_.extent(state);
+  Region view = extent.width > 0 && extent.height > 0 ? around(live_view_, extent) : live_view_;
+  if (live_view_.width > 0 && (view.width > live_view_.width || view.height > live_view_.height)) {
+    const Index margin = std::max(view.width, view.height) / 8;  // So that it seldom has to.
+    view = around(view, {extent.left - margin, extent.top - margin, extent.width + 2 * margin,
+                         extent.height + 2 * margin});
+  }
+  live_view_ = view;
+  const Window window = window_on(view, longest_live_side);
+  const visual::Image image = app_.picture(state, window);
+  return {.width = image.width(),
+          .height = image.height(),
+          .channels = image.channels(),
+          .pixels = image.bytes(),
+          .cells = {{view.left, view.top},
+                    {image.width() * window.scale, image.height() * window.scale, 1}}};
 }
 
 void Pictures::place(const std::string& store, const Region& region, Index cells_an_element) {

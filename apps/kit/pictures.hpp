@@ -1,10 +1,14 @@
-// What the kit does with an app's picture: frames, and the picture in a trace.
+// What the kit does with an app's picture: frames, the live window, and the picture in a trace.
 #pragma once
 
 #include <kit/runner.hpp>
 #include <map>
 
 #include "interrupts.hpp"
+
+namespace tessera {
+struct LivePicture;
+}
 
 namespace tessera::kit {
 
@@ -20,6 +24,9 @@ class Pictures {
   /// Writes the next frame, if frames are wanted.
   void write_frame(const std::any& state);
   [[nodiscard]] std::size_t frames() const { return frames_; }
+
+  /// The view only ever widens, so that what stands still in the app stands still in the window.
+  LivePicture live_picture(const std::any& state);
 
   /// As `Run::place`.
   void place(const std::string& store, const Region& region, Index cells_an_element);
@@ -37,6 +44,7 @@ class Pictures {
   const App& app_;
   const Request& request_;
   std::size_t frames_ = 0;
+  Region live_view_;
   std::map<std::string, Place> places_;
 };
 

@@ -7,8 +7,10 @@
 #include <cstdlib>
 #include <kit/runner.hpp>
 #include <stdexcept>
+#include <tessera/live.hpp>
 #include <tessera/runtime.hpp>
 #include <tessera/trace.hpp>
+#include <utility>
 
 #include "interrupts.hpp"
 #include "output.hpp"
@@ -78,8 +80,12 @@ class Runner final : public Run {
     check_runtime_options(request_.runtime);
     pictures_.prepare_frames();
 
+    std::any state;  // The window may be drawing it, so it is the later to go.
+    Live live({.title = app_.name, .open = request_.live, .paused = request_.paused});
+    live_ = &live;
+
     bar_.begin(settings.inputs.empty() ? "generating" : "reading");
-    std::any state = settings.inputs.empty() ? app_.generate(settings) : app_.load(settings);
+    state = settings.inputs.empty() ? app_.generate(settings) : app_.load(settings);
     std::any problem = settings.check ? state : std::any();
 
     Result result{.app = app_.name, .variant = variant.name, .checked = settings.check};
@@ -97,6 +103,7 @@ class Runner final : public Run {
     if (!trace_error_) despite_the_trace([&] { pictures_.add_to_trace(state, interrupts_); });
     result.frames = pictures_.frames();
     result.trace_error = trace_error_;
+    if (request_.live) bar_.begin("waiting for the window to close");
     return result;
   }
 
@@ -112,14 +119,23 @@ class Runner final : public Run {
 
   void place(const std::string& store, const Region& region, Index cells_an_element) override {
     pictures_.place(store, region, cells_an_element);
+    live_->place(store, {{region.left, region.top}, {region.width, region.height, 1}},
+                 cells_an_element);
+  }
+
+  void changes_in_place() override {
+    if (live_draw_) live_->draw_between_tasks(live_draw_);
   }
 
   [[nodiscard]] Index steps_to_frame(Index step) const override {
-    if (filmed_ == nullptr) return Run::steps_to_frame(step);
-    return request_.frame_every - step % request_.frame_every;
+    const Index steps = timing_ ? live_->steps_to_picture(step) : Run::steps_to_frame(step);
+    if (filmed_ == nullptr) return steps;
+    return std::min(steps, request_.frame_every - step % request_.frame_every);
   }
 
   void frame(Index step) override {
+    // The problem has been drawn, and by now the variant may have taken it out of the state.
+    if (timing_ && request_.live) live_->reach(step, step == 0 ? LiveDraw() : live_draw_);
     if (filmed_ == nullptr || step == 0 || step % request_.frame_every != 0) return;
     if (runtime_ != nullptr) runtime_->wait();
     const auto stopped = Clock::now();
@@ -134,11 +150,18 @@ class Runner final : public Run {
     bar_.begin(app_.name);
     if (!request_.frames.empty()) filmed_ = &state;
     pictures_.write_frame(state);
+    if (app_.picture) live_draw_ = [&] { return pictures_.live_picture(state); };
+    if (runtime_ != nullptr) live_->watch(*runtime_);
+    live_->show(live_draw_);
+    timing_ = true;
     start_ = Clock::now();
     variant.run(state, *this);
     if (runtime_ != nullptr) runtime_->wait();
     const std::chrono::duration<double> taken = Clock::now() - start_;
+    timing_ = false;
     filmed_ = nullptr;
+    live_->finish();
+    live_->show(std::exchange(live_draw_, nullptr));
     pictures_.write_frame(state);
     return taken.count();
   }
@@ -256,6 +279,9 @@ class Runner final : public Run {
   Pictures pictures_;
   const std::any* filmed_ = nullptr;  // The state, while a variant runs whose frames are wanted.
   Clock::time_point start_;           // Of the variant, moved on by the time that frames take.
+  bool timing_ = false;               // The variant is running, and not the one for `--check`.
+  Live* live_ = nullptr;
+  LiveDraw live_draw_;
   std::optional<std::string> trace_error_;
   ProgressBar bar_;
   Runtime* runtime_ = nullptr;

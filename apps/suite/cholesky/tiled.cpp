@@ -52,6 +52,7 @@ class Factorisation {
   void run(kit::Run& run) {
     a_.set_name("A");
     run.place("A", {0, 0, order_, order_}, 1);
+    run.changes_in_place();
     for (Index k = 0; k < tiles_ + steps_ahead; ++k) {
       if (k < tiles_) {
         run.frame(k);

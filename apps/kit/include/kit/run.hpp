@@ -42,7 +42,12 @@ class Run {
   virtual void place(const std::string& /*store*/, const Region& /*region*/,
                      Index /*cells_an_element*/) {}
 
-  /// How many steps may follow `step` before the next frame. Very many if no frames are wanted.
+  /// Says that until the variant returns only tasks change the state, through attached memory. The
+  /// live window then draws it between tasks, and `frame` does not wait for them on its behalf.
+  virtual void changes_in_place() {}
+
+  /// How many steps may follow `step` before the next frame, for `--frames` or `--live`. Very many
+  /// if no frames are wanted. Ask again after each frame.
   [[nodiscard]] virtual Index steps_to_frame(Index /*step*/) const {
     return std::numeric_limits<Index>::max();
   }

@@ -17,6 +17,8 @@ struct Request {
   Index frame_every = 1;  ///< Steps.
   Options runtime{};
   bool show_progress = false;
+  bool live = false;    ///< Opens the live window. The run then returns once that is closed.
+  bool paused = false;  ///< It starts so.
 };
 
 struct Result {
