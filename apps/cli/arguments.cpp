@@ -128,6 +128,8 @@ void add_app(CLI::App& run, const kit::App& app, Arguments& arguments) {
     frames->group("");
     frame_every->group("");
   }
+  CLI::Option* live = add_flag(command, "--live", "Watch, pause and steer the run in a window");
+  add_flag(command, "--paused", "Start the live window paused")->needs(live);
   CLI::Option* check =
       add_flag(command, "--check",
                app.residual ? "Check the result's residual" : "Compare with the variant seq");
@@ -146,6 +148,8 @@ void add_app(CLI::App& run, const kit::App& app, Arguments& arguments) {
     if (request.frames == "-") throw OptionError("--frames takes a folder, not standard output");
     request.settings.inputs = as_sources(input->results());
     request.settings.check = check->count() > 0;
+    request.live = command.count("--live") > 0;
+    request.paused = command.count("--paused") > 0;
     request.runtime.scheduler = text_of(command, "--scheduler");
     request.runtime.trace = destination_of(command, "--trace");
     request.runtime.check_access = check_access->count() > 0;
