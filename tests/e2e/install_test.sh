@@ -33,3 +33,8 @@ if [[ -e $build/bin/tessera ]]; then
   "$prefix/bin/tessera" run life --check
   "$prefix/bin/tessera" run cholesky --size 300 --check # Its kernels are in a module.
 fi
+
+# To find that there is no display, a user's program has to load the live window's module.
+if [[ -e $build/lib/tessera/libtessera_live.so ]]; then
+  [[ $(env -u DISPLAY -u WAYLAND_DISPLAY cmake/sum --live) == *"there is no display"* ]]
+fi

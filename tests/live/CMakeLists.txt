@@ -1,0 +1,12 @@
+if(NOT TARGET tessera_watcher)
+  return()
+endif()
+
+tessera_add_test(watcher_test watcher_test.cpp)
+target_link_libraries(watcher_test PRIVATE tessera_watcher)
+
+if(TARGET tessera_live)
+  tessera_add_app_test(live_test window_test.cpp)
+  add_dependencies(live_test example_live)
+  target_compile_definitions(live_test PRIVATE "LIVE_EXAMPLE=\"$<TARGET_FILE:example_live>\"")
+endif()
