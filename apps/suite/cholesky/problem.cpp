@@ -2,12 +2,12 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <field/noise.hpp>
 #include <io/mtx.hpp>
 #include <limits>
 #include <tessera/error.hpp>
 
 #include "cholesky.hpp"
-#include "noise.hpp"
 
 namespace tessera::apps::cholesky {
 namespace {
@@ -81,7 +81,8 @@ State generate(const kit::Settings& settings) {
   const dense::View a = state.matrix.view();
   dense::for_each_column(order, order, [=](Index col) {
     a(col, col) = diagonal;
-    for (Index row = col + 1; row < order; ++row) a(row, col) = noise(seed, col * order + row);
+    for (Index row = col + 1; row < order; ++row)
+      a(row, col) = field::noise(seed, col * order + row);
   });
   return state;
 }
