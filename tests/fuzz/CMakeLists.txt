@@ -12,3 +12,14 @@ set_target_properties(fuzz_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 add_test(NAME Fuzz.NoTraceBreaksTheReaderTheAnalysesOrTheExports
   COMMAND fuzz_trace ${CMAKE_CURRENT_BINARY_DIR}/input.trace 1 3000)
 set_tests_properties(Fuzz.NoTraceBreaksTheReaderTheAnalysesOrTheExports PROPERTIES TIMEOUT 120)
+
+add_executable(fuzz_graph fuzz_graph.cpp)
+target_link_libraries(fuzz_graph PRIVATE tessera_lab_graphs)
+add_dependencies(fuzz_graph tessera_graph_readers)
+target_compile_definitions(fuzz_graph PRIVATE SAMPLES="${PROJECT_SOURCE_DIR}/apps/lab/graphs/samples/")
+target_compile_options(fuzz_graph PRIVATE -O0)
+set_target_properties(fuzz_graph PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+add_test(NAME Fuzz.NoGraphBreaksTheReadersOrTheSimulator
+  COMMAND fuzz_graph ${CMAKE_CURRENT_BINARY_DIR}/input.graph 1 3000)
+set_tests_properties(Fuzz.NoGraphBreaksTheReadersOrTheSimulator PROPERTIES TIMEOUT 120)

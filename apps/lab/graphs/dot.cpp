@@ -25,7 +25,8 @@ std::string complaints;
   throw Error(fmt::format("{}: {}", file.name(), cause));
 }
 
-Dot parse(const io::TextFile& file) {
+/// Reading to the end leaves no text in the parser for the next file.
+std::vector<Dot> graphs_in(std::string_view text) {
   static Agiodisc_t input = AgIoDisc;  // A graph refers to it for as long as it lives.
   input.afread = [](void* channel, char* buffer, int size) {
     auto& rest = *static_cast<std::string_view*>(channel);
@@ -35,28 +36,45 @@ Dot parse(const io::TextFile& file) {
   };
   Agdisc_t discipline = AgDefaultDisc;
   discipline.io = &input;
+  std::vector<Dot> graphs;
+  while (Dot graph{agread(&text, &discipline)}) graphs.push_back(std::move(graph));
+  return graphs;
+}
+
+/// Outside a graph, the parser takes an open comment or string for the end, and stays inside it for
+/// the next file. This closes whichever is open, and returns whether one was.
+bool close_what_is_open(std::string_view text) {
+  const auto is_open = [] { return graphs_in("digraph {}").empty(); };
+  if (!is_open()) return false;
+  const std::string brackets(std::ranges::count(text, '<'), '>');
+  for (const std::string& closer : {std::string("*/"), brackets, std::string("\"")}) {
+    if (is_open()) graphs_in(closer);
+  }
+  return true;
+}
+
+Dot parse(const io::TextFile& file) {
   complaints.clear();
   agseterrf([](char* text) {
     if (complaints.size() < 1000) complaints += text;
     return 0;
   });
   agreadline(1);
-
-  // Reading to the end also leaves nothing in the parser for the next file.
-  std::string_view rest = file.text();
-  Dot graph(agread(&rest, &discipline));
-  bool several = false;
-  while (graph && Dot(agread(&rest, &discipline))) several = true;
+  std::vector<Dot> graphs = graphs_in(file.text());
+  const std::string faults = complaints;
+  const bool left_open = close_what_is_open(file.text());
   // Warnings count too: the library reads `cost=1e3` as two words, and only warns.
-  if (!complaints.empty()) {
-    std::string_view all = complaints;
+  if (!faults.empty()) {
+    std::string_view all = faults;
     const std::string_view first = io::take_line(all);
     fail(file, fmt::format("this is not DOT: {}", first.substr(first.find(' ') + 1, 200)));
   }
-  if (!graph) fail(file, "this is not DOT: it holds no whole graph");
-  if (several) fail(file, "it holds more than one graph");
-  if (agisdirected(graph.get()) == 0) fail(file, "edges need a direction: write digraph and ->");
-  return graph;
+  if (left_open) fail(file, "this is not DOT: it ends inside a comment or a string");
+  if (graphs.empty()) fail(file, "this is not DOT: it holds no whole graph");
+  if (graphs.size() > 1) fail(file, "it holds more than one graph");
+  if (agisdirected(graphs[0].get()) == 0)
+    fail(file, "edges need a direction: write digraph and ->");
+  return std::move(graphs[0]);
 }
 
 /// The first of these attributes that a node or an edge has.

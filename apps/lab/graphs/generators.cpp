@@ -28,6 +28,12 @@ void require_room(double tasks, double bytes_a_task) {
   require_memory(tasks * bytes_a_task, fmt::format("a graph of {:.0f} tasks", tasks));
 }
 
+Id tiles_of(const Settings& parameters) {
+  if (!parameters.has("size")) return static_cast<Id>(parameters.integer("tiles"));
+  if (parameters.given("tiles")) throw OptionError("give size or tiles, not both");
+  return static_cast<Id>((parameters.integer("size") - 1) / parameters.integer("tile") + 1);
+}
+
 /// Writes down what a tiled program would submit. Its tiles are squares of doubles.
 class Program {
  public:
@@ -42,7 +48,7 @@ class Program {
   };
 
   explicit Program(const Settings& parameters)
-      : tiles(static_cast<Id>(parameters.integer("tiles"))),
+      : tiles(tiles_of(parameters)),
         side(parameters.integer("tile")),
         flops_(rate(parameters, "flops", usual_flops)) {}
 
@@ -290,13 +296,14 @@ const std::vector<Generator>& generators() {
   using Type = Option::Type;
   const Option tiles{.name = "tiles", .preset = "16", .most = 1 << 22};
   const Option tile{.name = "tile", .preset = "512", .most = 1 << 16};
+  const Option size{.name = "size"};
   const Option flops{.name = "flops", .type = Type::real};
   static const std::vector<Generator> all{
-      {"cholesky", {tiles, tile, flops}, cholesky},
-      {"lu", {tiles, tile, flops}, lu},
-      {"qr", {tiles, tile, flops}, qr},
-      {"stencil", {tiles, tile, {.name = "steps", .preset = "10"}, flops}, stencil},
-      {"fft", {tiles, tile, flops}, fft},
+      {"cholesky", {tiles, size, tile, flops}, cholesky},
+      {"lu", {tiles, size, tile, flops}, lu},
+      {"qr", {tiles, size, tile, flops}, qr},
+      {"stencil", {tiles, size, tile, {.name = "steps", .preset = "10"}, flops}, stencil},
+      {"fft", {tiles, size, tile, flops}, fft},
       {"random",
        {{.name = "tasks", .preset = "100"},
         {.name = "workers", .most = 4096},

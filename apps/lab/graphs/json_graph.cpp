@@ -64,7 +64,7 @@ class Reader {
     const Json::Array& tasks = root.at("tasks").elements();
     // Other keys are free, but not where they may be a misspelt one whose loss would go unseen.
     if (root.find("edges") == nullptr) {
-      root.allow_only({"version", "name", "recorded", "tasks", "edges", "stores", "data"});
+      root.allow_only({"version", "name", "recorded", "tasks", "edges", "stores", "data", "holds"});
     }
     if (const Json* name = root.find("name")) graph_.name = name->text();
     if (const Json* recorded = root.find("recorded")) graph_.recorded = recorded->boolean();
@@ -77,6 +77,7 @@ class Reader {
     require_memory(static_cast<double>(workers_ * tasks.size() * sizeof(double)), "the graph");
     for_each(root, "tasks", &Reader::add_task);
     for_each(root, "edges", &Reader::add_edge);
+    for_each(root, "holds", &Reader::add_hold);
     return std::move(graph_);
   }
 
@@ -125,7 +126,7 @@ class Reader {
     }
   }
 
-  void add_use(const Json& object) {
+  [[nodiscard]] TaskGraph::Use use_of(const Json& object) const {
     const Json& mode = object.at("mode");
     const auto* const found = std::ranges::find(mode_names, mode.text());
     if (found == mode_names.end()) {
@@ -133,8 +134,20 @@ class Reader {
                 excerpt(mode.text()));
     }
     const Json* strip = object.find("strip");
-    graph_.add_use(index_into(graph_.data, "data", object.at("data")),
-                   static_cast<Mode>(found - mode_names.begin()), strip && strip->boolean());
+    return {index_into(graph_.data, "data", object.at("data")),
+            static_cast<Mode>(found - mode_names.begin()), strip && strip->boolean()};
+  }
+
+  void add_use(const Json& object) {
+    const TaskGraph::Use use = use_of(object);
+    graph_.add_use(use.data, use.mode, use.strip);
+  }
+
+  void add_hold(const Json& object) {
+    TaskGraph::Hold& hold = graph_.holds.emplace_back();
+    hold.before = static_cast<Id>(integer_within(object.at("before"), 0, std::ssize(graph_.tasks)));
+    hold.at = amount(object.at("at"), "time of hold", std::to_string(graph_.holds.size() - 1));
+    for (const Json& use : object.at("uses").elements()) hold.uses.push_back(use_of(use));
   }
 
   void read_cost(const Json& object, std::string_view key, TaskGraph::Task& task) {
@@ -222,6 +235,7 @@ class Writer {
     list("data", graph_.data.size(), &Writer::datum);
     list("tasks", graph_.tasks.size(), &Writer::task);
     list("edges", graph_.edges.size(), &Writer::edge);
+    list("holds", graph_.holds.size(), &Writer::hold);
     return std::move(text_) + "\n}\n";
   }
 
@@ -254,6 +268,21 @@ class Writer {
     return Json::object({{"bytes", datum.bytes}, {"store", datum.store}, {"tile", datum.tile}});
   }
 
+  static Json list_of(std::span<const TaskGraph::Use> uses) {
+    Json::Array list;
+    for (const TaskGraph::Use& use : uses) {
+      list.push_back(
+          Json::object({{"data", use.data}, {"mode", mode_names.at(static_cast<int>(use.mode))}}));
+      if (use.strip) list.back().set("strip", true);
+    }
+    return list;
+  }
+
+  [[nodiscard]] Json hold(Id id) const {
+    const TaskGraph::Hold& hold = graph_.holds[id];
+    return Json::object({{"before", hold.before}, {"at", hold.at}, {"uses", list_of(hold.uses)}});
+  }
+
   [[nodiscard]] Json task(Id id) const {
     const TaskGraph::Task& task = graph_.tasks[id];
     Json object;
@@ -281,13 +310,7 @@ class Writer {
       kinds.push_back(known != known_kinds.end() ? Json(known->name) : Json(index));
     }
     if (!kinds.empty()) object.set("kinds", std::move(kinds));
-    Json::Array uses;
-    for (const TaskGraph::Use& use : graph_.uses_of(id)) {
-      uses.push_back(
-          Json::object({{"data", use.data}, {"mode", mode_names.at(static_cast<int>(use.mode))}}));
-      if (use.strip) uses.back().set("strip", true);
-    }
-    if (!uses.empty()) object.set("uses", std::move(uses));
+    if (task.use_count > 0) object.set("uses", list_of(graph_.uses_of(id)));
     return object;
   }
 

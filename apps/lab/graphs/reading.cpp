@@ -49,6 +49,22 @@ void Workflow::add_file(std::string_view name, double bytes, bool written) {
   (written ? written_ : read_).back().push_back({id, bytes});
 }
 
+void Workflow::add_implied_edges() {
+  std::vector<Id> writers(file_ids_.size());
+  std::vector<Id> writer(file_ids_.size());
+  for (Id task = 0; task < written_.size(); ++task) {
+    for (const File& file : written_[task]) {
+      ++writers[file.id];
+      writer[file.id] = task;
+    }
+  }
+  for (Id task = 0; task < read_.size(); ++task) {
+    for (const File& file : read_[task]) {
+      if (writers[file.id] == 1 && writer[file.id] != task) add_edge(writer[file.id], task);
+    }
+  }
+}
+
 TaskGraph Workflow::finish() {
   const auto keep_each_once = [](auto& list, auto key) {
     std::ranges::sort(list, {}, key);
@@ -56,6 +72,7 @@ TaskGraph Workflow::finish() {
   };
   for (std::vector<File>& files : read_) keep_each_once(files, &File::id);
   for (std::vector<File>& files : written_) keep_each_once(files, &File::id);
+  add_implied_edges();
   keep_each_once(graph_.edges,
                  [](const TaskGraph::Edge& edge) { return std::pair(edge.to, edge.from); });
 

@@ -65,6 +65,9 @@ class Workflow {
     double bytes;
   };
 
+  /// Whoever reads a file follows its one writer, whether or not the workflow says so.
+  void add_implied_edges();
+
   TaskGraph graph_;
   std::unordered_map<std::string_view, std::size_t> file_ids_;
   std::vector<std::vector<File>> read_;

@@ -1,0 +1,3 @@
+tessera_add_command(graph command.cpp)
+target_link_libraries(tessera_command_graph PRIVATE tessera_lab_graphs)
+target_compile_options(tessera_command_graph PRIVATE -O0)

@@ -1,0 +1,1 @@
+tessera_add_app_test(graphs_test graphs_test.cpp LIBRARIES tessera_lab_graphs)
