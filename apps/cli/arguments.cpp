@@ -272,10 +272,14 @@ void add_lab(CLI::App& tessera, const lab::Command& lab, Arguments& arguments) {
   }
   add_options(command, lab.options);
   for (const std::string& name : lab.outputs) command.get_option("--" + name)->type_name("FILE");
+  for (const std::string& name : lab.lists)
+    command.get_option("--" + name)->type_name("LIST")->take_all();
   add_json_flag(command, arguments);
   command.footer(lab.footer)->callback([&command, &lab, &arguments, words] {
     lab::Call call{.settings = settings_of(command, lab.options), .json = arguments.json};
     if (words != nullptr) call.arguments = words->results();
+    for (const std::string& name : lab.lists)
+      call.lists[name] = command.get_option("--" + name)->results();
     for (const std::string& name : lab.outputs) {
       if (call.settings.given(name)) call.settings.set(name, destination_of(command, "--" + name));
     }

@@ -77,7 +77,9 @@ std::string colour_class(std::size_t category) {
 }
 
 Svg::Svg(double width, double height, Frame frame, std::string_view description)
-    : frame_(frame),
+    : width_(width),
+      height_(height),
+      frame_(frame),
       text_(fmt::format("<svg viewBox=\"0 0 {} {}\" role=\"img\" aria-label=\"{}\">\n", width,
                         height, escaped(description))) {}
 
@@ -111,6 +113,20 @@ void Svg::path(std::string_view classes, std::string_view steps) {
 void Svg::text(std::string_view classes, double x, double y, std::string_view text) {
   text_ += fmt::format("<text class=\"{}\" x=\"{:.1f}\" y=\"{:.1f}\">{}</text>\n", classes, x, y,
                        escaped(text));
+}
+
+void Svg::upright_text(std::string_view classes, double x, double y, std::string_view text) {
+  text_ += fmt::format("<g transform=\"rotate(-90 {:.1f} {:.1f})\">", x, y);
+  this->text(classes, x, y, text);
+  text_ += "</g>\n";
+}
+
+std::string Svg::finish_as_file(std::string_view style_sheet) && {
+  text_.insert(text_.find('\n') + 1, fmt::format("<style>\n{}</style>\n", style_sheet));
+  text_.insert(text_.find(' '),
+               fmt::format(R"( xmlns="http://www.w3.org/2000/svg" width="{:.0f}" height="{:.0f}")",
+                           width_, height_));
+  return std::move(*this).finish();
 }
 
 std::string to_svg(const plot::Plot& plot, bool wide) {

@@ -44,9 +44,15 @@ class Svg {
   void rectangle(std::string_view classes, Frame box, std::string_view tip = {});
   void path(std::string_view classes, std::string_view steps);
   void text(std::string_view classes, double x, double y, std::string_view text);
+  /// Turned to read from the bottom up.
+  void upright_text(std::string_view classes, double x, double y, std::string_view text);
   [[nodiscard]] std::string finish() && { return std::move(text_) + "</svg>\n"; }
+  /// For a file of its own, where no page gives it a size or a style.
+  [[nodiscard]] std::string finish_as_file(std::string_view style_sheet) &&;
 
  private:
+  double width_;
+  double height_;
   Frame frame_;
   std::string text_;
 };

@@ -5,6 +5,7 @@
 #include <functional>
 #include <io/json.hpp>
 #include <kit/settings.hpp>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct Arguments {
 struct Call {
   std::vector<std::string> arguments{};
   kit::Settings settings;
+  /// For each of `Command::lists`, the value of each time that it was given.
+  std::map<std::string, std::vector<std::string>> lists{};
   std::vector<std::string> program{};  ///< The words after `--`, if the command takes them.
   bool json = false;                   ///< Whether `Answer::json` will be printed, or its text.
   bool show_progress = false;          ///< Whether standard error is a terminal to draw on.
@@ -43,6 +46,7 @@ struct Command {
   /// The text options that name a file to write. "-" arrives as "/dev/stdout", and the answer then
   /// goes to standard error.
   std::vector<std::string> outputs{};
+  std::vector<std::string> lists{};  ///< The text options that may be given several times.
   bool takes_program = false;
   std::string footer{};  ///< The end of the help, for examples.
   /// An `OptionError` gives status 2, and any other exception 1.
