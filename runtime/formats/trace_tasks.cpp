@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
+#include <tessera/detail/threads.hpp>
 #include <tessera/error.hpp>
 #include <tessera/system.hpp>
-#include <thread>
 
 #include "trace_contents.hpp"
 
@@ -17,7 +17,7 @@ using Record = TraceContents::Record;
 
 // Fewer tasks than this are decoded in about the time that it takes to start a thread and merge.
 constexpr std::size_t least_tasks_a_thread = 20'000;
-constexpr std::size_t most_threads = 8;
+constexpr int most_threads = 8;
 
 class alignas(64) Part {
  public:
@@ -253,8 +253,7 @@ void decode_tasks(const InputFile& file, TraceContents& trace, Family& family) {
   }
   make_room(records, uses, trace, family);
 
-  const std::size_t threads =
-      std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, most_threads);
+  const auto threads = static_cast<std::size_t>(useful_threads(most_threads));
   const std::size_t share = std::max(records / threads + 1, least_tasks_a_thread);
   std::deque<Part> parts;
   std::uint32_t record = 0;

@@ -273,7 +273,7 @@ TEST_F(Export, ManyTasksAfterManyStayLinear) {
   for (const char* format : {"perfetto", "paje", "csv"}) {
     EXPECT_EQ(run(format).number("/dependencies"), 199 + 36) << format;
   }
-  EXPECT_THAT(read_file(output), HasSubstr(",99\n"));  // The reader that ended last.
+  EXPECT_THAT(read_file(output), HasSubstr(",99,\n"));  // The reader that ended last.
   EXPECT_EQ(run("dot").number("/dependencies"), 200 + 36);
   EXPECT_THAT(lines_with(read_file(output), "shape=point"), SizeIs(1));
 }

@@ -216,6 +216,11 @@ TEST(ViewerDrawing, TwoTracesShareAnAxisAndTheirColours) {
   write_small_run(first);
   Sketch later;
   later.add({.name = "third", .submitted = 500 * ms, .started = 500 * ms, .ended = 550 * ms});
+  later.add({.name = "new",
+             .sequence = 1,
+             .submitted = 550 * ms,
+             .started = 550 * ms,
+             .ended = 551 * ms});
   later.finish();
   Viewer viewer({.traces = {first.path, later.path}, .png = "-"});
   viewer.settle();
@@ -224,6 +229,7 @@ TEST(ViewerDrawing, TwoTracesShareAnAxisAndTheirColours) {
   const viewer::Rect b = find(pixels, plot::dark.category(2), {20, 104, 700, 500});
   EXPECT_EQ(b.left, a.left);
   EXPECT_NEAR(b.width(), a.width() * 50 / 40, 2);
+  EXPECT_GT(find(pixels, plot::dark.category(4), legend_part).width(), 0);
 }
 
 TEST(ViewerDrawing, FromAloneShowsTheRestOfTheRun) {

@@ -135,6 +135,7 @@ TEST_F(ViewerWindow, TheMapAndTheTimelineLightEachOther) {
   };
   ASSERT_FALSE(is_framed());
   ASSERT_TRUE(after(move_to(second), is_framed));
+  scene().search("first");  // Pointing at a tile goes before a search.
   ASSERT_TRUE(after(move_to(tile), [&] { return is_lit(1) && !is_lit(0) && !is_lit(2); }));
   EXPECT_TRUE(selects("click 1", 1));
 }

@@ -75,7 +75,7 @@ void Workspace::draw_search() {
   if (std::exchange(focus_search_, false)) ImGui::SetKeyboardFocusHere();
   ImGui::SetNextItemWidth(px(170));
   const bool entered = ImGui::InputTextWithHint(
-      "##search", "Name, note or #12", typed.data(), typed.size(),
+      "##search", "Search: name, note, #12", typed.data(), typed.size(),
       ImGuiInputTextFlags_EnterReturnsTrue | ImGuiInputTextFlags_AutoSelectAll);
   if (scene.searched() != typed.data()) scene.search(typed.data());
   if (entered) scene.go_to_next_match();

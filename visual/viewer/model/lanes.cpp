@@ -6,15 +6,13 @@
 #include <boost/sort/pdqsort/pdqsort.hpp>
 #include <future>
 #include <set>
-#include <thread>
+#include <tessera/detail/threads.hpp>
 #include <utility>
 
 namespace tessera::viewer {
 namespace {
 
-int thread_count() {
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, 8);
-}
+int thread_count() { return detail::useful_threads(8); }
 
 /// Calls `work` for each number below `count`.
 void in_parallel(int count, const std::function<void(int)>& work) {

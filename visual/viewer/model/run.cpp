@@ -87,6 +87,7 @@ void align(const Run& first, Run& second) {
     const auto known = colours.try_emplace(second.trace.name(name), colours.size()).first;
     second.colour_of_name[name] = known->second;
   }
+  second.names_of_its_own = colours.size() - first.names_by_work.size();
 }
 
 std::string duration(Time nanoseconds) {

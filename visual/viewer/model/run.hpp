@@ -48,6 +48,7 @@ class Run {
   /// The names of tasks, from the most work to the least as a sample of the tasks has it.
   std::vector<std::uint32_t> names_by_work;
   std::vector<std::uint32_t> colour_of_name;  ///< For `category`.
+  std::size_t names_of_its_own = 0;           ///< Of a second run: those that the first lacks.
   /// Added to its times, it gives those of the timeline's axis.
   Time offset = 0;
 

@@ -171,13 +171,20 @@ bool Scene::shows_name(int run, std::uint32_t name) const {
 }
 
 Filter Scene::filter(int run) {
+  // What a pointed tile lights would otherwise be lost among the other filters.
+  if (run == selected.run && pointed_cell != Cells::none) {
+    return {.run = runs[run].get(),
+            .cells = runs[run]->cells(),
+            .cell = pointed_cell,
+            .question = fmt::format("only {}", pointed_cell)};
+  }
   Filter made{.run = runs[run].get(),
               .names = names_[run],
               .noted = noted_[run],
               .only_task = searched_task_};
   const Run::Findings* findings = show_path ? runs[run]->findings() : nullptr;
   if (findings != nullptr) made.on_path = &findings->on_path;
-  if (run == selected.run) made.cell = pointed_cell != Cells::none ? pointed_cell : pinned_cell;
+  if (run == selected.run) made.cell = pinned_cell;
   if (made.cell != Cells::none) made.cells = runs[run]->cells();
   if (made.names || made.only_task != Trace::no_task || findings != nullptr ||
       made.cell != Cells::none) {

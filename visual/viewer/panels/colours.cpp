@@ -23,14 +23,18 @@ bool add_entry(plot::Colour colour, const std::string& name, bool shown, std::si
 }
 
 void list_kernels(Scene& scene) {
-  const Run& run = scene.run();
-  std::size_t left = run.names_by_work.size();
-  for (const std::uint32_t name : run.names_by_work) {
-    const bool shown = scene.shows_name(scene.selected.run, name);
-    const std::string_view bytes = run.trace.name(name);
-    const plot::Colour colour = category(run.colour_of_name[name]);
-    if (!add_entry(colour, analysis::label(bytes), shown, left--)) break;
-    if (ImGui::IsItemClicked()) scene.toggle_name(bytes);
+  // `align` gives the names that only the second run has the colours after the first run's.
+  const std::size_t first_names = scene.runs[0]->names_by_work.size();
+  std::size_t left = first_names + (scene.runs.size() > 1 ? scene.runs[1]->names_of_its_own : 0);
+  for (int index = 0; index < std::ssize(scene.runs); ++index) {
+    const Run& run = *scene.runs[index];
+    for (const std::uint32_t name : run.names_by_work) {
+      if (index > 0 && run.colour_of_name[name] < first_names) continue;
+      const std::string_view bytes = run.trace.name(name);
+      const plot::Colour colour = category(run.colour_of_name[name]);
+      if (!add_entry(colour, analysis::label(bytes), scene.shows_name(index, name), left--)) return;
+      if (ImGui::IsItemClicked()) scene.toggle_name(bytes);
+    }
   }
 }
 

@@ -179,7 +179,8 @@ void Tables::draw_comparison(Scene& scene) {
     return;
   }
   if (differences_.empty()) differences_.assign(difference_rows(scene, a->report, b->report));
-  const auto compare = [](const char* name, double from, double to) {
+  const auto compare = [&](const char* name, double from, double to) {
+    if (!a->report.has_times() || !b->report.has_times()) return;
     fact(name, fmt::format("{} in A, {} in B:  {}", analysis::duration(from),
                            analysis::duration(to), change_cell(from, to).text));
   };
