@@ -43,7 +43,7 @@ for page in README.md docs/**/*.md; do
     else
       if [[ -n $file && $language =~ ^(cpp|text)$ ]]; then
         check "$page:$start" "$file" "$block"
-      elif [[ $language == cpp && $page =~ ^(README|docs/library/|docs/policies) ]]; then
+      elif [[ $language == cpp && $page =~ ^(README|docs/library/|docs/scheduler-) ]]; then
         complain "$page:$start: the paragraph before this code links to no example"
       fi
       start=0 file=""
