@@ -6,10 +6,12 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <lab/platforms.hpp>
 #include <new>
 #include <suite.hpp>
 #include <system_error>
 #include <tessera/runtime.hpp>
+#include <tessera/system.hpp>
 
 #include "arguments.hpp"
 #include "show.hpp"
@@ -88,10 +90,15 @@ Status call_lab(const Arguments& arguments) {
   return static_cast<Status>(answer.status);
 }
 
-void show_machine(const Arguments& arguments) {
+void show_machine(const Arguments& arguments, std::FILE* stream) {
   unsetenv("TESSERA_TRACE");  // Looking at the machine must not replace the last run's trace.
   const Runtime runtime(arguments.runtime);
-  show(runtime.machine(), arguments);
+  if (!arguments.output.empty()) {
+    AtomicFile file(arguments.output);
+    file.write(lab::platform_json(lab::platform_of(runtime.machine())));
+    file.commit();
+  }
+  show(runtime.machine(), arguments, stream);
 }
 
 Status execute(int count, const char* const* words) {
@@ -111,7 +118,7 @@ Status execute(int count, const char* const* words) {
       show(suite, arguments);
       break;
     case Arguments::Command::machine:
-      show_machine(arguments);
+      show_machine(arguments, stream);
       break;
     case Arguments::Command::report:
       show(report_on_trace(arguments), arguments, stream);

@@ -19,6 +19,24 @@ Id leading_datum(const TaskGraph& graph, Id task, auto wanted) {
   return read;
 }
 
+TilePosition position_of(const TaskGraph& graph, Id datum) {
+  const TaskGraph::Store& store = graph.stores[graph.data[datum].store];
+  TilePosition position;
+  Index rest = graph.data[datum].tile;
+  for (int axis = 0; axis < 3; ++axis) {
+    position.count[axis] = std::max<Index>((store.size[axis] - 1) / store.tile[axis] + 1, 1);
+    position.index[axis] = rest % position.count[axis];
+    rest /= position.count[axis];
+  }
+  return position;
+}
+
+/// Its store's number, or else one of its own after those.
+std::uint64_t data_id_of(const TaskGraph& graph, Id datum) {
+  const Id store = datum < graph.data.size() ? graph.data[datum].store : none;
+  return store == none ? graph.stores.size() + datum : store;
+}
+
 }  // namespace
 
 std::string_view Simulator::name(Handle task) const { return graph_.name_of(task); }
@@ -42,22 +60,13 @@ std::optional<TilePosition> Simulator::tile(Handle task) const {
     return what == "matrix" || what == "grid";
   });
   if (datum == none) return std::nullopt;
-  const TaskGraph::Store& store = graph_.stores[graph_.data[datum].store];
-  TilePosition position;
-  Index rest = graph_.data[datum].tile;
-  for (int axis = 0; axis < 3; ++axis) {
-    position.count[axis] = std::max<Index>((store.size[axis] - 1) / store.tile[axis] + 1, 1);
-    position.index[axis] = rest % position.count[axis];
-    rest /= position.count[axis];
-  }
-  return position;
+  return position_of(graph_, datum);
 }
 
 std::optional<std::uint64_t> Simulator::data_id(Handle task) const {
   const Id datum = leading_datum(graph_, task, [](const TaskGraph::Data&) { return true; });
   if (datum == none) return std::nullopt;
-  const Id store = graph_.data[datum].store;
-  return store == none ? graph_.stores.size() + datum : store;
+  return data_id_of(graph_, datum);
 }
 
 std::optional<Worker> Simulator::released_by(Handle task) const {
@@ -68,7 +77,19 @@ std::optional<Worker> Simulator::released_by(Handle task) const {
 std::vector<Datum> Simulator::data(Handle task) const {
   std::vector<Datum> data;
   dag_.for_each_datum(task, [&](Id datum, Mode mode) {
-    data.push_back({datum, whole(dag_.bytes_of(datum)), is_read(mode), is_written(mode)});
+    Datum& added = data.emplace_back(
+        Datum{datum, whole(dag_.bytes_of(datum)), is_read(mode), is_written(mode)});
+    added.data_id = data_id_of(graph_, datum);
+    if (added.data_id >= graph_.stores.size()) return;
+    const TaskGraph::Store& store = graph_.stores[added.data_id];
+    const Index3 index = position_of(graph_, datum).index;
+    added.name = store.name;
+    added.whole = store.size;
+    added.matrix = store.what == "matrix";
+    for (int axis = 0; axis < 3; ++axis) {
+      added.box.origin[axis] = index[axis] * store.tile[axis];
+      added.box.size[axis] = std::min(store.tile[axis], store.size[axis] - added.box.origin[axis]);
+    }
   });
   return data;
 }

@@ -1,6 +1,7 @@
 // What a trace says about a program and about the machine that ran it.
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tessera/trace.hpp>
 
 #include "dag.hpp"
@@ -149,11 +150,54 @@ void time_children(const Trace& trace, const Trace::Scope& scope, TaskGraph& gra
       std::clamp(seconds(after) / seconds(trace.own_time(scope.parent)), 0.0, 1.0));
 }
 
-/// Likewise for the program.
+/// `wait` brings attached data home. A trace does not say which data is attached, but shows what
+/// came home after the last task before the wait had ended.
+std::vector<TaskGraph::Use> brought_home(const Trace& trace, const TaskGraph& graph,
+                                         Trace::Time from, Trace::Time to) {
+  const std::span<const Trace::Transfer> transfers = trace.transfers();
+  std::set<Id> stores;
+  for (auto copy = std::ranges::lower_bound(transfers, from, {}, &Trace::Transfer::started);
+       copy != transfers.end() && copy->started < to; ++copy) {
+    if (copy->to == 0) stores.insert(graph.data[copy->tile].store);
+  }
+  std::vector<TaskGraph::Use> uses;
+  for (Id datum = 0; !stores.empty() && datum < graph.data.size(); ++datum)
+    if (stores.contains(graph.data[datum].store)) uses.push_back({datum, Mode::write});
+  return uses;
+}
+
+/// Likewise for the program, whose waits become what the simulated program waits for.
 void time_program(const Trace& trace, const Trace::Scope& scope, TaskGraph& graph) {
-  for (Node task = scope.first; task < scope.end; ++task) {
-    graph.tasks[task].submitted = seconds(
-        std::max<Trace::Time>(trace.task(task).submitted - trace.task(scope.first).submitted, 0));
+  if (scope.first == scope.end) return;
+  const bool timed = trace.run_kind() != Trace::RunKind::dry;
+  Trace::Time clock = trace.task(scope.first).submitted;
+  Trace::Time last_end = clock;
+  double worked = 0;
+  const auto work_until = [&](Trace::Time time) {
+    if (time > clock && timed) worked += seconds(time - clock);
+    clock = std::max(clock, time);
+  };
+  auto wait = std::ranges::lower_bound(trace.waits(), clock, {}, &Trace::Wait::from);
+  for (Node next = scope.first; next <= scope.end; ++next) {
+    const bool at_end = next == scope.end;
+    const Trace::Time submitted = at_end ? trace.end() : trace.task(next).submitted;
+    for (; wait != trace.waits().end() && wait->from < submitted; ++wait) {
+      // What the program does when it has all of its results is no part of the run.
+      if (at_end && clock >= last_end) return;
+      work_until(wait->from);
+      clock = std::max(clock, wait->to);
+      TaskGraph::Hold hold{.before = at_end ? trace.task_count() : next, .at = worked};
+      for (const Trace::Use use : wait->uses) hold.uses.push_back({use.tile(), use.mode()});
+      if (wait->what == Trace::Wait::For::all) {
+        if (!at_end) graph.tasks[next].after_wait = true;
+        hold.uses = brought_home(trace, graph, std::max(last_end, wait->from), wait->to);
+      }
+      if (!hold.uses.empty()) graph.holds.push_back(std::move(hold));
+    }
+    if (at_end) return;
+    work_until(submitted);
+    graph.tasks[next].submitted = worked;
+    last_end = std::max(last_end, trace.task(next).ended);
   }
 }
 
@@ -221,13 +265,19 @@ TaskGraph graph_of(const Trace& trace) {
   return graph;
 }
 
-Platform Platform::of(const Trace& trace) {
-  const Measurements measured(trace);
-  Platform platform{
-      .name = "as recorded", .memories = trace.machine().memories, .links = trace.machine().links};
-  for (const Worker worker : trace.machine().workers)
+Platform Platform::of(const Machine& machine) {
+  Platform platform{.memories = machine.memories, .links = machine.links};
+  for (const Worker worker : machine.workers) {
     platform.workers.emplace_back(worker.info()).kind =
         lasting_kind(worker.kind().index, worker.kind().name);
+  }
+  return platform;
+}
+
+Platform Platform::of(const Trace& trace) {
+  const Measurements measured(trace);
+  Platform platform = of(trace.machine());
+  platform.name = "the recorded machine";
   for (const auto& [key, sum] : measured.sums) {
     platform.times.push_back({.kernel = std::string(trace.name(key.name)),
                               .type = sum.kind,

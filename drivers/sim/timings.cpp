@@ -57,10 +57,6 @@ std::vector<float> draw_noise(Id count, double deviation, std::uint64_t seed) {
 
 }  // namespace
 
-std::string type_of(const Platform& platform, int worker) {
-  return platform.types.empty() ? platform.workers[worker].kind.name : platform.types[worker];
-}
-
 Timings::Timings(const Dag& dag, const Platform& platform, std::uint64_t seed)
     : dag_(dag), facts_(dag.tasks) {
   platform.validate();
@@ -91,7 +87,7 @@ void Timings::group_workers(const Platform& platform) {
     const std::size_t bytes = platform.memories[worker.memory].bytes;
     const Group own{static_cast<int>(groups_.size()),
                     worker.kind,
-                    type_of(platform, worker.index),
+                    platform.type_of(worker.index),
                     worker.speed,
                     worker.kind == cpu || bytes == 0 ? infinity : static_cast<double>(bytes),
                     worker.kind == cpu ? 1 : worker.streams,

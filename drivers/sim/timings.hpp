@@ -9,9 +9,6 @@
 
 namespace tessera::sim {
 
-/// The worker's key to `Platform::times`.
-std::string type_of(const Platform& platform, int worker);
-
 class Timings {
  public:
   /// Throws an `Error` if a time is missing, or if no worker can run a task.

@@ -13,8 +13,8 @@
 namespace tessera::sim {
 namespace {
 
-// A trace counts nanoseconds in 63 bits.
-constexpr double longest_trace = 9e9;
+// A trace's reader takes times of up to two years.
+constexpr double longest_trace = 7e7;
 
 std::int64_t nanoseconds(double time) { return std::llround(time * 1e9); }
 

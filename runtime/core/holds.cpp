@@ -178,6 +178,8 @@ Hold* acquire(Engine& engine, bool brief, std::span<const Declaration> declarati
   Outline outline;
   outline.resolve(engine, frame, verb, {{}, nullptr, nullptr, declarations, nullptr, false});
   Footprint data = outline.footprint();
+  const TracedWaiting waiting(frame == nullptr ? engine.trace.get() : nullptr,
+                              Trace::Wait::For::data, data.uses);
 
   // A task that has just run the children it needs has nothing to wait for.
   Children* children = frame != nullptr ? frame->children : nullptr;

@@ -62,6 +62,8 @@ FailurePtr end_loan_in(Engine& engine, Frame* frame, Store& store) {
   FailurePtr failure;
   if (!idle) {
     // The memory may be gone after this, so the tasks have to run even behind the owner's hold.
+    const TracedWaiting waiting(frame == nullptr ? engine.trace.get() : nullptr,
+                                Trace::Wait::For::data, uses);
     Hold* hold = engine.holds.wait_for(engine, frame, {uses, {}, 0}, false, true);
     if (hold->broke_others) failure = ended_under_a_hold(store);
     release(hold);

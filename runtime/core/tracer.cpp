@@ -1,5 +1,7 @@
 #include "tracer.hpp"
 
+#include <tessera/driver.hpp>
+
 namespace tessera::detail {
 
 TracedTask Tracer::describe(const Record& record, const Scope& scope, std::uint64_t sequence,
@@ -28,5 +30,15 @@ TracedTask Tracer::describe(const Record& record, const Scope& scope, std::uint6
           .submitted = scope.replay != nullptr ? scope.replay->submitted : record.submitted,
           .uses = {uses.data(), count}};
 }
+
+void TracedWaiting::begin(std::span<const Use> uses) {
+  for (const Use& use : uses) {
+    if (use.piece != nullptr)
+      uses_.push_back({use.piece->store->provenance().id, use.piece->number, use.mode, false});
+  }
+  from_ = clock_now();
+}
+
+void TracedWaiting::end() noexcept { trace_->add({what_, from_, clock_now(), uses_}); }
 
 }  // namespace tessera::detail

@@ -27,4 +27,28 @@ class Tracer {
   std::vector<TracedUse> uses_;
 };
 
+/// Tells the trace, if there is one, that the program waited while this existed. The simulator
+/// needs that to tell the program's own time from what the schedule made it wait.
+class TracedWaiting {
+ public:
+  TracedWaiting(TraceWriter* trace, Trace::Wait::For what, std::span<const Use> uses = {})
+      : trace_(trace), what_(what) {
+    if (trace != nullptr) begin(uses);
+  }
+  TracedWaiting(const TracedWaiting&) = delete;
+  TracedWaiting& operator=(const TracedWaiting&) = delete;
+  ~TracedWaiting() {
+    if (trace_ != nullptr) end();
+  }
+
+ private:
+  void begin(std::span<const Use> uses);
+  void end() noexcept;
+
+  TraceWriter* trace_;
+  Trace::Wait::For what_;
+  std::int64_t from_ = 0;
+  std::vector<TracedUse> uses_;
+};
+
 }  // namespace tessera::detail

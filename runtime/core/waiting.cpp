@@ -141,6 +141,7 @@ void Engine::check_window() {
     const std::int64_t level = std::min(window, unfinished_now) / 2;
     const bool short_tasks = grain.fine() || recent_task_time.load(std::memory_order_relaxed) <
                                                  longest_task_for_a_submitter;
+    const TracedWaiting waiting(trace.get(), Trace::Wait::For::room);
     await({[&] { return unfinished() <= level; }, level, short_tasks && cpus_ > 1, true});
     unfinished_now = unfinished();
   }
@@ -251,6 +252,7 @@ void Engine::wait() {
         "wait is called while this thread holds data from acquire, so it would wait for "
         "ever. Release the data first");
   }
+  const TracedWaiting waiting(trace.get(), Trace::Wait::For::all);
   const std::uint64_t end = program.log.written();
   if (!wait_solo()) {
     if (!grain.fine() && program.log.backlog() > 1) admit_program();

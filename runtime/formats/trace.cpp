@@ -41,6 +41,7 @@ Trace::Trace(const std::string& path) : contents_(load(path)) {}
 const Machine& Trace::machine() const { return contents_->machine; }
 const std::string& Trace::scheduler() const { return contents_->scheduler; }
 Trace::RunKind Trace::run_kind() const { return contents_->run_kind; }
+std::span<const Trace::Wait> Trace::waits() const { return contents_->waits; }
 std::span<const Trace::Counter> Trace::counters() const { return contents_->counters; }
 bool Trace::complete() const { return contents_->complete; }
 Trace::Time Trace::end() const { return contents_->end; }

@@ -92,6 +92,7 @@ struct TraceContents {
   Numbering<std::string> store_names;
   std::vector<StoreShape> store_shapes;
   Array<Trace::Transfer> transfers;
+  std::vector<Trace::Wait> waits;
   std::optional<Trace::Picture> picture;
   Array<std::uint32_t> placement_of;  ///< By a store's name: its place in `picture`, or `absent`.
 

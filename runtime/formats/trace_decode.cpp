@@ -104,6 +104,26 @@ void decode_transfers(Decoder in, std::uint32_t records, TraceContents& trace) {
   }
 }
 
+/// Data that no task used is left out: nobody had to wait for it.
+void decode_waits(Decoder in, std::uint32_t records, TraceContents& trace) {
+  using For = Trace::Wait::For;
+  std::uint64_t time = 0;
+  for (std::uint32_t i = 0; i < records; ++i) {
+    Trace::Wait wait{
+        .what = static_cast<For>(in.bounded(0, static_cast<int>(For::room) + 1, "has an odd wait")),
+        .from = trace.time(in.change(time), in),
+        .to = trace.time(in.change(time), in),
+        .uses = {}};
+    wait.to = std::max(wait.to, wait.from);
+    for (std::uint64_t uses = in.number(); uses > 0; --uses) {
+      const std::uint32_t tile = trace.tiles.find({in.number(), in.number()});
+      const int mode = in.bounded(0, static_cast<int>(Mode::reduce), "has an unknown mode");
+      if (tile != trace.tiles.absent) wait.uses.emplace_back(tile, static_cast<Mode>(mode), false);
+    }
+    trace.waits.push_back(std::move(wait));
+  }
+}
+
 void decode_notes(Decoder in, std::uint32_t records, TraceContents& trace, Family& family) {
   std::uint64_t scope = 0;
   std::uint64_t sequence = 0;
@@ -173,6 +193,9 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
       case BlockType::transfers:
         decode_transfers(file.open(block, buffer), records, trace);
         break;
+      case BlockType::waits:
+        decode_waits(file.open(block, buffer), records, trace);
+        break;
       case BlockType::notes:
         decode_notes(file.open(block, buffer), records, trace, family);
         break;
@@ -205,6 +228,7 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
   std::ranges::sort(trace.transfers, {}, &Trace::Transfer::started);
   trace.tiles.stop_numbering();
   trace.descriptions.stop_numbering();
+  std::ranges::stable_sort(trace.waits, {}, &Trace::Wait::from);
   return family;
 }
 

@@ -27,6 +27,7 @@ enum class BlockType : std::uint32_t {
   tasks = 0x4b534154,      // TASK
   pauses = 0x53554150,     // PAUS
   transfers = 0x52454658,  // XFER
+  waits = 0x54494157,      // WAIT
   notes = 0x45544f4e,      // NOTE
   counters = 0x52544e43,   // CNTR
   run_kind = 0x444e494b,   // KIND

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "trace_names.hpp"
@@ -294,10 +295,41 @@ bool TraceWriter::Lane::writing() const noexcept {
 
 void TraceWriter::Lane::flush() noexcept { buffers_->flush(); }
 
+struct TraceWriter::Waits {
+  explicit Waits(OutputFile& file) : block(file, BlockType::waits, 0) {}
+
+  void write() noexcept {
+    block.write();
+    time = 0;
+  }
+
+  std::mutex mutex;  // Guards the rest.
+  OutputBlock block;
+  std::uint64_t time = 0;
+};
+
+void TraceWriter::add(const TracedWait& wait) noexcept {
+  const std::scoped_lock lock(waits_->mutex);
+  OutputBlock& block = waits_->block;
+  if (!block.reserve(record_room + wait.uses.size() * 3 * longest_number)) return;
+  Encoder out = block.begin_record();
+  out.integer(static_cast<int>(wait.what));
+  out.change(waits_->time, bits(wait.from));
+  out.change(waits_->time, bits(wait.to));
+  out.number(wait.uses.size());
+  for (const TracedUse& use : wait.uses) {
+    out.number(use.store);
+    out.number(use.tile);
+    out.integer(static_cast<int>(use.mode));
+  }
+  block.end_record(out);
+  if (block.size() >= full_block) waits_->write();
+}
+
 TraceWriter::TraceWriter(const std::string& path, const Machine& machine,
                          std::string_view scheduler, std::int64_t start, int lanes,
                          RunKind run_kind)
-    : file_(std::make_unique<OutputFile>(path)) {
+    : file_(std::make_unique<OutputFile>(path)), waits_(std::make_unique<Waits>(*file_)) {
   write_machine(*file_, machine, scheduler, start);
   if (run_kind != RunKind::real)
     write_integer(*file_, BlockType::run_kind, static_cast<int>(run_kind));
@@ -307,10 +339,13 @@ TraceWriter::TraceWriter(const std::string& path, const Machine& machine,
 }
 
 TraceWriter::~TraceWriter() {
+  waits_->write();
   for (Lane& lane : lanes_) lane.flush();
 }
 
 void TraceWriter::finish(std::int64_t end) {
+  const std::scoped_lock lock(waits_->mutex);
+  waits_->write();
   for (Lane& lane : lanes_) lane.flush();
   write_integer(*file_, BlockType::end, end);
   file_->close();

@@ -56,6 +56,13 @@ struct TracedPause {
   bool waits = true;
 };
 
+struct TracedWait {
+  Trace::Wait::For what;
+  std::int64_t from;
+  std::int64_t to;
+  std::span<const TracedUse> uses{};
+};
+
 struct TracedTransfer {
   std::uint64_t store;
   std::uint64_t tile;
@@ -127,11 +134,16 @@ class TraceWriter {
   ~TraceWriter();
 
   Lane& lane(int index) { return lanes_[static_cast<std::size_t>(index)]; }
+  /// Any thread, since the program's threads have no lanes.
+  void add(const TracedWait& wait) noexcept;
   /// Writes what the lanes hold, and ends the file. Throws the first error that writing met.
   void finish(std::int64_t end);
 
  private:
+  struct Waits;
+
   std::unique_ptr<trace_format::OutputFile> file_;
+  std::unique_ptr<Waits> waits_;
   std::vector<Lane> lanes_;
 };
 

@@ -58,6 +58,8 @@ class Events {
       lane().add(detail::TracedNote{scope, sequence, names[below(names.size())]});
       lane().add(
           detail::TracedCounter{names[below(names.size())], std::bit_cast<double>(random_())});
+      writer_.add(
+          detail::TracedWait{static_cast<Trace::Wait::For>(below(3)), time(), time(), uses});
       const int from = below(2);
       lane().add(
           detail::TracedTransfer{tile_part(), tile_part(), from, 1 - from, 32, time(), time()});

@@ -21,13 +21,6 @@ bool is_file(const std::string& path) {
   return std::filesystem::exists(path, error) && !std::filesystem::is_directory(path, error);
 }
 
-/// A trace begins with a byte that no text does. Looking at a pipe would use its bytes up.
-bool is_trace(const std::string& path) {
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(path, error)) return false;
-  return std::ifstream(path, std::ios::binary).get() == 0x89;
-}
-
 /// From the first character that is neither blank nor in a line of `#`.
 std::string_view significant(std::string_view text) {
   while (true) {
@@ -114,6 +107,13 @@ double rate(const kit::Settings& parameters, const char* name, double usual) {
   const double value = parameters.has(name) ? parameters.real(name) : usual;
   if (value == 0) throw OptionError(fmt::format("{} cannot be 0", name));
   return value;
+}
+
+/// A trace begins with a byte that no text does. Looking at a pipe would use its bytes up.
+bool is_trace(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return false;
+  return std::ifstream(path, std::ios::binary).get() == 0x89;
 }
 
 GraphSource::GraphSource(const std::string& text) : name(text) {

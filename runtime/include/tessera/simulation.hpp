@@ -162,11 +162,17 @@ struct Platform {
   Overheads overheads{};
 
   static Platform equal_workers(int count);
+  /// With no times.
+  static Platform of(const Machine& machine);
   /// The machine of a recorded run, with the times and overheads that the run shows.
   static Platform of(const Trace& trace);
 
   /// What a policy would see. Its workers point into this platform.
   [[nodiscard]] Machine machine() const;
+  /// The worker's key to `times`.
+  [[nodiscard]] std::string type_of(int worker) const {
+    return types.empty() ? workers[worker].kind.name : types[worker];
+  }
   /// A kind whose name outlives the text that it is made from.
   static Kind lasting_kind(int index, std::string_view name);
   /// Throws an `Error` that says what is impossible about it.

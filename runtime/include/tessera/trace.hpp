@@ -116,6 +116,17 @@ class Trace {
     bool waits;  ///< For its children; otherwise it only lent its worker.
   };
 
+  /// A time in which the program, and not a task, waited.
+  struct Wait {
+    /// For every task, as in `wait`; for some data, as in `acquire`; or for room in the window.
+    enum class For : std::uint8_t { all, data, room };
+
+    For what;
+    Time from;
+    Time to;
+    std::vector<Use> uses;
+  };
+
   struct Transfer {
     std::uint32_t tile;
     int from;  ///< Memories.
@@ -208,6 +219,7 @@ class Trace {
 
   /// In the order in which they started.
   [[nodiscard]] std::span<const Transfer> transfers() const;
+  [[nodiscard]] std::span<const Wait> waits() const;
 
   /// Names are distinct, and may hold any bytes.
   [[nodiscard]] std::uint32_t name_count() const;

@@ -20,6 +20,8 @@ struct GraphSource {
 /// Throws an `OptionError` for a wrong parameter, and else an `Error` that names the file.
 TaskGraph load_graph(const std::string& text);
 
+bool is_trace(const std::string& path);
+
 std::vector<std::string> generator_names();
 /// The names of the parameters that a generator takes.
 std::vector<std::string> generator_parameters(const std::string& name);

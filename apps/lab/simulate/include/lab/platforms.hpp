@@ -1,0 +1,23 @@
+// Platforms from files, traces and this machine. docs/platforms.md describes the file.
+#pragma once
+
+#include <string>
+#include <tessera/simulation.hpp>
+#include <vector>
+
+namespace tessera::lab {
+
+/// From the name of a shipped platform, a platform file, or a trace. A trace's platform gets the
+/// times that the run does not show from this machine's cost models, if they are of the same
+/// hardware. Throws an `Error` that names the file, the line and the cause.
+Platform load_platform(const std::string& name_or_file);
+std::vector<std::string> shipped_platforms();
+
+/// A machine of this computer, with the times that its cost models have.
+Platform platform_of(const Machine& machine);
+/// Takes the times in a file of cost models, in place of any for the same kernel and kind.
+void import_times(Platform& platform, const std::string& cost_models);
+
+std::string platform_json(const Platform& platform);
+
+}  // namespace tessera::lab
