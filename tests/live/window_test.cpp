@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <tessera/live.hpp>
 #include <tessera/scheduler.hpp>
 #include <thread>
 
@@ -123,6 +124,39 @@ TEST_F(LiveWindow, AUsersProgramGetsTheSameResultWithIt) {
   ASSERT_TRUE(opens("Warming up under"));
   kill(interrupted.id(), SIGINT);
   EXPECT_EQ(interrupted.wait().status, 128 + SIGINT);
+}
+
+TEST_F(LiveWindow, EverySortOfPictureIsTheRightWayUp) {
+  Runtime rt({.cpus = 1, .devices = "none"});
+  Live live(rt, {.linger = false});
+  EXPECT_THAT([] { const Live second({}); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("one live")));
+  // Which quarter of the picture has the top colour of the map, in reading order.
+  const auto lights = [&](int wanted) {
+    return eventually([&] {
+      for (int i = 0; i < 4; ++i) {
+        const bool lit = display_->pixel(280 + i % 2 * 300, 320 + i / 2 * 300) == 0xfde725;
+        if (lit != (i == wanted)) return false;
+      }
+      return true;
+    });
+  };
+  std::vector<double> numbers{0, 7, 0, 0};
+  live.step(numbers, 2, 2);
+  EXPECT_TRUE(lights(1));
+  EXPECT_THROW(live.show(numbers, 3, 2), Error);
+
+  const auto matrix = rt.attach_matrix(std::span(numbers), {.rows = 2, .cols = 2});
+  live.show(matrix);  // It is stored by columns.
+  EXPECT_TRUE(lights(2));
+
+  const Grid<int> grid = rt.grid<int>({.size = {2, 2, 3}});
+  rt.submit("light", [](GridView<int> all) { all(1, 1, 1) = 1; }, write(grid));
+  live.show(grid);
+  EXPECT_TRUE(lights(3));
+
+  live.show([] { return LivePicture{2, 2, 3, {0xfd, 0xe7, 0x25, 0, 0, 0, 0, 0, 0, 0, 0, 0}}; });
+  EXPECT_TRUE(lights(0));
 }
 
 TEST(LiveCommand, WithoutADisplayItNamesWhatWorks) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <sstream>
 #include <stdexcept>
 #include <thread>
@@ -34,7 +35,9 @@ Display::Display() {
   const std::string file = folder_.write("display", "");
   const char* start =
       "exec setpriv --pdeathsig TERM "  // It ends with the test, even if that crashes.
-      "Xvfb -displayfd 1 -nolisten tcp -noreset -r -screen 0 1440x900x24 >\"$0\"";
+      "Xvfb -displayfd 1 -nolisten tcp -noreset -r -screen 0 1440x900x24 -fbdir \"${0%/*}\" "
+      ">\"$0\"";
+  screen_ = file.substr(0, file.rfind('/')) + "/Xvfb_screen0";
   server_.emplace(std::vector<std::string>{"sh", "-c", start, file});
   if (!eventually([&] { return read_file(file).ends_with('\n'); })) {
     throw std::runtime_error("Xvfb did not start");
@@ -45,6 +48,14 @@ Display::Display() {
   setenv("DBUS_SESSION_BUS_ADDRESS", "disabled:", 1);
   setenv("DBUS_SYSTEM_BUS_ADDRESS", "disabled:", 1);
   setenv("XMODIFIERS", "@im=none", 1);
+}
+
+std::uint32_t Display::pixel(int x, int y) const {
+  std::uint32_t colour = 0;
+  std::ifstream file(screen_, std::ios::binary);
+  file.seekg(4 * ((y - 900) * 1440 + x), std::ios::end);
+  file.read(reinterpret_cast<char*>(&colour), sizeof colour);
+  return colour & 0xffffffU;
 }
 
 Display::~Display() {

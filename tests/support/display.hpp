@@ -1,6 +1,7 @@
 // An X server of a test's own, and a pointer and keys for it.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 
@@ -25,8 +26,12 @@ class Display {
   Display& operator=(const Display&) = delete;
   ~Display();
 
+  /// What the screen shows there, as 0xRRGGBB.
+  [[nodiscard]] std::uint32_t pixel(int x, int y) const;
+
  private:
   TemporaryFolder folder_;
+  std::string screen_;  // The file in which the server keeps its pixels.
   std::optional<Process> server_;
 };
 
