@@ -69,9 +69,10 @@ class Loser final : public Scheduler {
 };
 
 class Watching : public ::testing::Test {
- protected:
+ public:
   ~Watching() noexcept override = default;
 
+ protected:
   /// A task for each of 3 by 2 tiles.
   void submit_step() {
     for (Index i = 0; i < 6; ++i) {

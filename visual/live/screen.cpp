@@ -64,7 +64,7 @@ void draw_workers(const Tally& tally) {
   const Status& status = tally.status();
   const Rect all = ui::room_left();
   const float load_right = all.left + px(112);
-  const float task_left = std::max(all.right - px(176), load_right + px(48));
+  const float task_left = std::round(all.right - std::min(px(176), all.width() / 3));
   const auto columns = [&](float top, float bottom) {
     return std::array{Rect{all.left, top, load_right, bottom},
                       Rect{load_right + px(12), top, task_left - px(12), bottom},
@@ -148,7 +148,9 @@ Screen::Screen(Watcher& watcher, const LiveOptions& options)
 
 Shading Screen::shading() const {
   // Data that changes in place changes little from one picture to the next.
-  const bool picture_tells_all = tally_.picture() != nullptr && !tally_.status().in_place;
+  const Status& status = tally_.status();
+  const bool picture_tells_all =
+      tally_.picture() != nullptr && (!status.in_place || status.finished);
   return chosen_shading_.value_or(picture_tells_all ? Shading::plain : Shading::kernel);
 }
 
@@ -303,6 +305,7 @@ void Screen::draw_controls() {
 
 void Screen::draw_panels(Rect place) {
   const float gap = px(8);
+  const bool is_wide = place.width() > px(1000);
   const float left = std::round(place.left + place.width() * 0.55F);
   const float middle = std::round((left + place.right) / 2);
   const float maps_end =
@@ -326,13 +329,13 @@ void Screen::draw_panels(Rect place) {
   }
   {
     const ui::Card card("workers", {left, place.top, middle - gap / 2, maps_end}, fixed);
-    ui::heading("Who computed each tile");
+    ui::heading(is_wide ? "Who computed each tile" : "Who");
     workers_.draw(tally_, Shading::worker, false);
   }
   {
     const ui::Card card("heat", {middle + gap / 2, place.top, place.right, maps_end}, fixed);
-    ui::heading(tally_.has_rounds() ? "Heat: a tile's time in a step"
-                                    : "Heat: a tile's time so far");
+    const std::string span = tally_.has_rounds() ? "in a step" : "so far";
+    ui::heading(is_wide ? "Heat: a tile's time " + span : "Heat " + span);
     heat_.draw(tally_, Shading::heat, false);
   }
   {
@@ -380,7 +383,7 @@ bool Screen::frame() {
   using Clock = std::chrono::steady_clock;
   using std::chrono::milliseconds;
   // The window shares the cores with the workers, so costly frames are spaced further apart.
-  std::this_thread::sleep_until(next_frame_);
+  if (!window_.has_input()) std::this_thread::sleep_until(next_frame_);
   const bool still = tally_.status().resting || tally_.status().finished;
   const ui::Events events = window_.begin_frame(still ? 250 : 0);
   const Clock::time_point began = Clock::now();

@@ -200,11 +200,13 @@ void ramp_legend(std::string_view low, std::string_view high) {
   constexpr int shades = 40;
   faint(low);
   ImGui::SameLine();
-  ImGui::Dummy({shades * px(3), ImGui::GetFontSize()});
+  const float room = ImGui::GetContentRegionAvail().x - width_of(high) - px(8);
+  const float shade = std::clamp(std::floor(room / shades), 1.0F, px(3));
+  ImGui::Dummy({shades * shade, ImGui::GetFontSize()});
   const Rect bar = last_item();
   for (int i = 0; i < shades; ++i) {
-    const float left = bar.left + static_cast<float>(i) * px(3);
-    fill({left, bar.top + px(4), left + px(3), bar.bottom - px(3)},
+    const float left = bar.left + static_cast<float>(i) * shade;
+    fill({left, bar.top + px(4), left + shade, bar.bottom - px(3)},
          ink(plot::ramp(i / (shades - 1.0))));
   }
   ImGui::SameLine();

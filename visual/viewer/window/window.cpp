@@ -226,6 +226,13 @@ Events Window::read_events(int patience) {
   return events;
 }
 
+bool Window::has_input() const {
+  if (!window_) return false;
+  SDL_PumpEvents();
+  return SDL_HasEvents(SDL_KEYDOWN, SDL_TEXTINPUT) == SDL_TRUE ||
+         SDL_HasEvents(SDL_MOUSEBUTTONDOWN, SDL_MOUSEWHEEL) == SDL_TRUE;
+}
+
 Events Window::begin_frame(int patience) {
   Events events;
   ImGuiIO& io = ImGui::GetIO();

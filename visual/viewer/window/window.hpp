@@ -55,6 +55,8 @@ class Window {
   /// If nothing has happened lately, it first sleeps until something does, or for `patience` ms.
   Events begin_frame(int patience = 500);
   void end_frame();
+  /// Whether keys or clicks are waiting. Each needs a frame to itself.
+  [[nodiscard]] bool has_input() const;
 
   /// The last frame of a window that is not on a display.
   [[nodiscard]] const Bitmap& pixels() const { return pixels_; }
