@@ -176,6 +176,8 @@ void Model::add(Kind kind, double seconds) {
   if (own.trust <= 0) own.renew();
   own.trust = own.renewed_trust;
   const bool unsupported = own.samples == 0 && own.estimate == 0;
+  // M1: a slow first call must not side with a stored time that is too high.
+  if (own.samples == 1 && own.first > seconds) own.latest[own.in_latest - 1] = seconds;
   own.add(seconds);
   if (unsupported && kind != cpu) own.estimate = 0;  // M1
   publish(own);
