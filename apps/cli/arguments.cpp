@@ -118,7 +118,8 @@ void add_app(CLI::App& run, const kit::App& app, Arguments& arguments) {
       command, "--variant", "NAME",
       fmt::format("{} (default: {})", kit::list_of(app.variants, &kit::Variant<std::any>::name),
                   app.variants.at(0).name));
-  add_text(command, "--scheduler", "POLICY", "A policy of `tessera list` (default: auto)");
+  add_text(command, "--scheduler", "POLICY",
+           "A policy of `tessera list`, or FILE.cpp (default: auto)");
   add_machine_options(command);
   add_text(command, "--trace", "FILE", "Write a trace, for `tessera report`, `view` and `export`");
   CLI::Option* frames = add_text(command, "--frames", "FOLDER", "Write PNG frames as the app runs");

@@ -84,7 +84,8 @@ std::string as_text(const Machine& machine) {
     text +=
         fmt::format("  {:<8} {}\n", memory.name, format_bytes(static_cast<double>(memory.bytes)));
   }
-  if (!machine.links.empty()) text += "Links, as the drivers estimate them\n";
+  if (!machine.links.empty())
+    text += "Links, as `tessera calibrate` measured them or else as estimated\n";
   for (const Link& link : machine.links) {
     text += fmt::format("  {} to {}: {}/s, {:.1f} us\n", machine.memories.at(link.from).name,
                         machine.memories.at(link.to).name, format_bytes(link.bytes_per_second),
