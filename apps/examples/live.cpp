@@ -12,7 +12,7 @@ void diffuse(ts::GridView<const float> in, ts::GridView<float> out) {
       out(x, y) = (in(x - 1, y) + in(x + 1, y) + in(x, y - 1) + in(x, y + 1) + in(x, y)) / 5;
 }
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const bool wanted = argc > 1 && std::string_view(argv[1]) == "--live";
   ts::Runtime rt;
   const ts::GridShape shape{.size = {64, 48}, .tile = {16, 16}};
@@ -31,4 +31,7 @@ int main(int argc, char** argv) {
   live.show(now);
 
   std::printf("%.0f degrees in the middle\n", rt.acquire(ts::read(now))(32, 24));
+} catch (const ts::Error& error) {  // Such as that there is no display.
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }
