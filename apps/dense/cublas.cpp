@@ -100,6 +100,12 @@ class Lane {
                       narrow(b.ld()), &one, c.data(), narrow(c.ld())),
           "cublasDgemm");
   }
+  void multiply(ConstView a, ConstView b, View c, double keep) {
+    check(cublasDgemm(blas_.get(), CUBLAS_OP_N, CUBLAS_OP_N, narrow(c.rows()), narrow(c.cols()),
+                      narrow(a.cols()), &one, a.data(), narrow(a.ld()), b.data(), narrow(b.ld()),
+                      &keep, c.data(), narrow(c.ld())),
+          "cublasDgemm");
+  }
 
   /// CUDA loads a kernel at its first launch, and the libraries pick kernels by the sizes. The
   /// values do not matter.
@@ -114,6 +120,7 @@ class Lane {
     const View c(memory.get() + 2 * area, rows, cols, rows);
     const View diagonal(c.data(), rows, rows, rows);
     gemm(a, square, c);
+    multiply(a, square, c, 0);
     syrk(a, diagonal);
     potrf(diagonal, info.get());
     trsm(square, a);
@@ -152,6 +159,10 @@ class Cublas final : public CudaBlas {
   void syrk(const CudaContext& context, ConstView a, View c) override { lane(context).syrk(a, c); }
   void gemm(const CudaContext& context, ConstView a, ConstView b, View c) override {
     lane(context).gemm(a, b, c);
+  }
+  void multiply(const CudaContext& context, ConstView a, ConstView b, View c,
+                double keep) override {
+    lane(context).multiply(a, b, c, keep);
   }
 
  private:

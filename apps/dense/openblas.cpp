@@ -131,6 +131,12 @@ class OpenBlas final : public CpuBlas {
     const Turn turn(callers_);
     subtract_product(a, b, c);
   }
+  void multiply(ConstView a, ConstView b, View c, double keep) const override {
+    const Turn turn(callers_);
+    cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, narrow(c.rows()), narrow(c.cols()),
+                narrow(a.cols()), 1, a.data(), narrow(a.ld()), b.data(), narrow(b.ld()), keep,
+                c.data(), narrow(c.ld()));
+  }
 
  private:
   class Turn {

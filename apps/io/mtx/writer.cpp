@@ -6,6 +6,21 @@
 
 namespace tessera::io::mtx {
 
+void write_column(std::span<const double> values,
+                  const std::function<void(std::string_view)>& write) {
+  constexpr std::size_t piece_bytes = std::size_t{1} << 20U;
+  fmt::memory_buffer text;
+  fmt::format_to(fmt::appender(text), "%%MatrixMarket matrix array real general\n{} 1\n",
+                 values.size());
+  for (const double value : values) {
+    fmt::format_to(fmt::appender(text), FMT_COMPILE("{}\n"), value);
+    if (text.size() < piece_bytes) continue;
+    write({text.data(), text.size()});
+    text.clear();
+  }
+  write({text.data(), text.size()});
+}
+
 void write_lower_triangle(MatrixView<const double> matrix,
                           const std::function<void(std::string_view)>& write) {
   Index entries = 0;

@@ -27,6 +27,8 @@ class CpuBlas {
   virtual void syrk(ConstView a, View c) const = 0;
   /// c = c - a bᵀ.
   virtual void gemm(ConstView a, ConstView b, View c) const = 0;
+  /// c = a b + keep c. With `keep` 0, `c` is not read.
+  virtual void multiply(ConstView a, ConstView b, View c, double keep) const = 0;
 };
 
 /// The same operations on device memory. Each is queued on the context's stream, and none waits.
@@ -44,6 +46,8 @@ class CudaBlas {
   virtual void trsm(const CudaContext& context, ConstView l, View b) = 0;
   virtual void syrk(const CudaContext& context, ConstView a, View c) = 0;
   virtual void gemm(const CudaContext& context, ConstView a, ConstView b, View c) = 0;
+  virtual void multiply(const CudaContext& context, ConstView a, ConstView b, View c,
+                        double keep) = 0;
 };
 
 /// Loads OpenBLAS at the first call, which sets environment variables for it: make that call while

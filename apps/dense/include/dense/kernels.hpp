@@ -25,6 +25,13 @@ inline const Kernel gemm{"gemm",
                            cuda_blas().gemm(context, a, b, c);
                          })};
 
+inline const Kernel multiply{
+    "multiply",
+    cpu([](ConstView a, ConstView b, View c, double keep) { cpu_blas().multiply(a, b, c, keep); }),
+    cuda([](CudaContext& context, ConstView a, ConstView b, View c, double keep) {
+      cuda_blas().multiply(context, a, b, c, keep);
+    })};
+
 /// Loads the libraries that the machine's workers need, and no others, and readies them for a
 /// square matrix of this order and tile. Without it, the first tasks do that.
 void warm_up(const Machine& machine, Index order, Index tile);

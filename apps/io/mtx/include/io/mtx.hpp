@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <io/text_file.hpp>
+#include <span>
 #include <string_view>
 #include <tessera/views.hpp>
 #include <vector>
@@ -66,6 +67,14 @@ class Reader {
 /// The file may hold either triangle or both, and may be `general`. Fails unless the matrix is
 /// square and symmetric, and if the file repeats an entry.
 std::vector<Entry> read_symmetric(Reader& reader);
+
+/// Every entry of a matrix, mirror images included, sorted by row and then by column. Fails if
+/// the file repeats an entry.
+std::vector<Entry> read_by_rows(Reader& reader);
+
+/// Writes a vector as an `array` of one column, in digits that read back exactly.
+void write_column(std::span<const double> values,
+                  const std::function<void(std::string_view)>& write);
 
 /// Writes what is not zero in the lower triangle, as a `general` matrix, in digits that read back
 /// exactly. `write` gets the text in pieces.

@@ -2,11 +2,11 @@ if(NOT TESSERA_APPS)
   return()
 endif()
 
-tessera_add_benchmark(bench-cholesky main.cpp)
-target_link_libraries(bench-cholesky PRIVATE tessera_app_cholesky)
+tessera_add_benchmark(bench-dense main.cpp)
+target_link_libraries(bench-dense PRIVATE tessera_app_cholesky tessera_app_matmul)
 # Headers only: both sides use the copy of OpenBLAS that the app's module loads.
-target_include_directories(bench-cholesky SYSTEM PRIVATE
+target_include_directories(bench-dense SYSTEM PRIVATE
   $<TARGET_PROPERTY:PkgConfig::OPENBLAS,INTERFACE_INCLUDE_DIRECTORIES>)
 if(TARGET benchmarks)
-  add_dependencies(benchmarks bench-cholesky)
+  add_dependencies(benchmarks bench-dense)
 endif()

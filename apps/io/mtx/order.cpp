@@ -1,4 +1,4 @@
-// Folds the entries of a file into one triangle, and checks that the two triangles agree.
+// Puts the entries of a file in order: folded into one triangle, or all of them by rows.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -89,6 +89,22 @@ std::vector<Entry> read_symmetric(Reader& reader) {
   const auto mirrors = std::ranges::unique(entries, {}, folded);
   entries.erase(mirrors.begin(), mirrors.end());
   for (Entry& entry : entries) std::tie(entry.col, entry.row) = folded(entry);
+  return entries;
+}
+
+std::vector<Entry> read_by_rows(Reader& reader) {
+  const Symmetry symmetry = reader.header().symmetry;
+  std::vector<Entry> entries =
+      symmetry == Symmetry::symmetric ? read_symmetric(reader) : reader.entries();
+  const std::size_t stored = symmetry == Symmetry::general ? 0 : entries.size();
+  for (std::size_t i = 0; i < stored; ++i) {
+    const Entry entry = entries[i];
+    const double value = symmetry == Symmetry::symmetric ? entry.value : -entry.value;
+    if (entry.row != entry.col) entries.push_back({entry.col, entry.row, value, entry.line});
+  }
+  const auto key = [](const Entry& entry) { return (std::int64_t{entry.row} << 32) + entry.col; };
+  if (!std::ranges::is_sorted(entries, {}, key)) std::ranges::stable_sort(entries, {}, key);
+  refuse_repeats(reader, entries);
   return entries;
 }
 

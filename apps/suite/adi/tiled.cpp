@@ -1,0 +1,239 @@
+// The tuned variant: the steps of bands.hpp as tasks.
+#include <algorithm>
+#include <tessera/cuda.hpp>
+#include <tessera/tessera.hpp>
+
+#include "adi.hpp"
+#include "core.hpp"
+
+namespace tessera::apps::adi {
+namespace {
+
+using Cells = GridView<double>;
+using Lines = std::span<const Line>;
+
+/// A task of fewer cells is not worth handing to another core.
+constexpr Index least_cells_a_task = 8192;
+/// Every band has to meet every strip of columns, so a step has `bands` x `strips` dependencies.
+constexpr Index most_band_tasks = 64;
+constexpr Index most_strips = 16;
+
+Index whole(Index count, Index unit) { return (count + unit - 1) / unit; }
+
+const GpuKernels& gpu() {
+  static const GpuKernels& kernels = *kit::module_function<decltype(tessera_adi_gpu_kernels)>(
+      "adi_cuda", "tessera_adi_gpu_kernels")();
+  return kernels;
+}
+
+void on_bands(const Scheme& scheme, Cells work, Cells edges, const auto& visit) {
+  vectorised([&] {
+    Core core;
+    for (Index band = 0; band < work.height(); ++band)
+      visit(core, band_of(scheme, work, edges, band), band * side);
+  });
+}
+
+const Kernel begin_kernel{
+    "begin",
+    cpu([](Lines columns, Lines rows, double hx, GridView<const double> u, Cells work,
+           Cells edges) {
+      const Scheme scheme{columns, rows, hx};
+      on_bands(scheme, work, edges, [&](Core& core, const BandData& band, Index first_row) {
+        for (Index square = 0; square < edges.width() / side; ++square)
+          begin(core, scheme, band, u, first_row, square);
+      });
+    }),
+    cuda([](CudaContext& context, Lines columns, Lines rows, double hx, GridView<const double> u,
+            Cells work,
+            Cells edges) { gpu().begin(context.stream(), {columns, rows, hx}, u, work, edges); })};
+
+const Kernel connect_kernel{
+    "connect", cpu([](Lines columns, std::span<const Band> bands, Cells edges) {
+      vectorised([&] {
+        Core core;
+        for (Index square = 0; square < edges.width() / side; ++square)
+          connect(core, {columns, {}, 0}, bands, edges, square);
+      });
+    }),
+    cuda([](CudaContext& context, Lines columns, std::span<const Band> bands, Cells edges) {
+      gpu().connect(context.stream(), {columns, {}, 0}, bands, edges);
+    })};
+
+const Kernel advance_kernel{
+    "advance", cpu([](Lines columns, Lines rows, double hx, Cells work, Cells edges, bool last) {
+      const Scheme scheme{columns, rows, hx};
+      on_bands(scheme, work, edges, [&](Core& core, const BandData& band, Index /*first_row*/) {
+        advance(core, scheme, band, last);
+      });
+    }),
+    cuda([](CudaContext& context, Lines columns, Lines rows, double hx, Cells work, Cells edges,
+            bool last) {
+      gpu().advance(context.stream(), {columns, rows, hx}, work, edges, last);
+    })};
+
+const Kernel finish_kernel{
+    "finish", cpu([](Lines rows, Cells work, Cells edges, Cells u) {
+      on_bands({{}, rows, 0}, work, edges, [&](Core& core, const BandData& band, Index first_row) {
+        for (Index square = 0; square < edges.width() / side; ++square)
+          finish(core, band, u, first_row, square);
+      });
+    }),
+    cuda([](CudaContext& context, Lines rows, Cells work, Cells edges, Cells u) {
+      gpu().finish(context.stream(), {{}, rows, 0}, work, edges, u);
+    })};
+
+/// The inside lines across an axis of `cells` cells.
+std::vector<Line> lines_across(Index cells, double h, const std::vector<double>& start,
+                               const std::vector<double>& end) {
+  std::vector<Line> lines(whole(cells - 2, side) * side);
+  const std::vector<Pivot> along = pivots(cells, h);
+  for (Index i = 1; i < cells - 1; ++i) lines[i - 1] = {along[i], 1, start[i], end[i]};
+  return lines;
+}
+
+/// Also gives the rows their weights.
+std::vector<Band> bands_of(std::span<Line> rows) {
+  std::vector<Band> bands;
+  for (; !rows.empty(); rows = rows.subspan(side)) {
+    // From the bottom up: what a row's eliminated value adds to the last, and to the row's
+    // solution.
+    double to_last = 1;
+    double to_own = 0;
+    double carry_below = 0;
+    for (int y = side - 1; y >= 0; --y) {
+      Line& row = rows[y];
+      to_own = row.inside + row.pivot.carry * carry_below * to_own;
+      row.in_last = row.pivot.inverse * to_last;
+      row.in_first = row.pivot.inverse * to_own;
+      carry_below = row.pivot.carry;
+      to_last *= row.pivot.carry;
+    }
+    bands.push_back({.through = to_last, .reflected = carry_below * to_own});
+    double to_top = 1;
+    for (Line& row : rows.first(side)) {
+      row.in_first *= to_top;
+      to_top *= row.pivot.carry;
+    }
+  }
+  return bands;
+}
+
+template <class T>
+Vector<T> table(Runtime& runtime, const std::vector<T>& items, std::string_view name) {
+  const Vector<T> vector = runtime.vector<T>(items.size());
+  vector.set_name(name);
+  std::ranges::copy(items, runtime.acquire(overwrite(vector))->begin());
+  return vector;
+}
+
+class Steps {
+ public:
+  Steps(State& state, Runtime& runtime) : runtime_(runtime), hx_(state.hx) {
+    const std::vector<Line> columns = lines_across(state.width, state.hx, state.top, state.bottom);
+    std::vector<Line> rows = lines_across(state.height, state.hy, state.left, state.right);
+    bands_ = table(runtime, bands_of(rows), "bands");
+    rows_ = table(runtime, rows, "rows");
+    columns_ = table(runtime, columns, "columns");
+
+    // How bands and columns are grouped into tasks changes no bit.
+    const Index width = std::ssize(columns);
+    const Index bands = std::ssize(rows) / side;
+    Index group = std::max(whole(bands, most_band_tasks), whole(least_cells_a_task, width * side));
+    Index strip = side * std::max(whole(width / side, most_strips),
+                                  whole(least_cells_a_task, 2 * bands * side));
+    if (runtime.machine().count(cuda) > 0) {
+      // A GPU needs all the lines that there are, and would have to gather tiles.
+      group = bands;
+      strip = width;
+    }
+    if (state.tile != 0) group = whole(state.tile, side);
+    group = std::min(group, bands);
+    const Index inside = state.height - 2;
+    u_ = runtime.attach_grid(
+        std::span(state.u).subspan(state.width, state.width * inside),
+        {.size = {state.width, inside}, .tile = {state.width, std::min(group * side, inside)}});
+    work_ = runtime.grid<double>({.size = {width * side, bands}, .tile = {width * side, group}});
+    edges_ = runtime.grid<double>(
+        {.size = {width, 2 * bands}, .tile = {std::min(strip, width), 2 * group}});
+    u_.set_name("u");
+    work_.set_name("right-hand sides");
+    edges_.set_name("edges of bands");
+  }
+
+  /// From `u` to `u`, with the same bits however the steps are divided among calls.
+  void submit(Index count, const std::function<void(Index done)>& report) {
+    for (Index group = 0; group < groups(); ++group) {
+      runtime_.submit(begin_kernel, read(columns_), read(rows_), hx_, read(u_.tile(0, group)),
+                      overwrite(work_.tile(0, group)), overwrite(edges_of(group)));
+    }
+    // Enough between two reports that the workers hardly drain for them.
+    const Index cells = Index{1} << (runtime_.machine().count(cuda) > 0 ? 35U : 30U);
+    const Index stride = whole(cells, work_.size().volume());
+    if (count > 1 && step_.size() == 0) step_ = runtime_.record([&] { submit_step(false); });
+    for (Index done = 0; done < count - 1; done += stride) {
+      runtime_.replay(step_, static_cast<std::size_t>(std::min(stride, count - 1 - done)));
+      if (done + stride >= count - 1) break;
+      runtime_.acquire(read(edges_.tile(0, 0))).release();
+      report(done + stride);
+    }
+    submit_step(true);
+    for (Index group = 0; group < groups(); ++group) {
+      runtime_.submit(finish_kernel, read(rows_), write(work_.tile(0, group)),
+                      write(edges_of(group)), write(u_.tile(0, group)));
+    }
+  }
+
+ private:
+  [[nodiscard]] Index groups() const { return work_.tiles().y; }
+  [[nodiscard]] GridBlock<double> edges_of(Index group) const {
+    const GridBlock<double> first = edges_.tile(0, group);
+    return edges_.block(first.origin(), {edges_.size().x, first.size().y});
+  }
+
+  void submit_step(bool last) {
+    for (Index strip = 0; strip < edges_.tiles().x; ++strip) {
+      const GridBlock<double> first = edges_.tile(strip, 0);
+      runtime_.submit(connect_kernel, read(columns_), read(bands_),
+                      write(edges_.block(first.origin(), {first.size().x, edges_.size().y})));
+    }
+    for (Index group = 0; group < groups(); ++group) {
+      runtime_.submit(advance_kernel, read(columns_), read(rows_), hx_, write(work_.tile(0, group)),
+                      write(edges_of(group)), last);
+    }
+  }
+
+  Runtime& runtime_;
+  double hx_;
+  Vector<Line> columns_;
+  Vector<Line> rows_;
+  Vector<Band> bands_;
+  Attached<Grid<double>> u_;  // Without its first and last row.
+  Grid<double> work_;
+  Grid<double> edges_;
+  Graph step_;
+};
+
+}  // namespace
+
+void run_tiled(State& state, kit::Run& run) {
+  if (!state.has_inside()) return;
+  Steps steps(state, run.runtime());
+  run.place("u", {0, 1, state.width, state.height - 2}, 1);
+  for (Index step = 0, count = 0; step < state.steps; step += count) {
+    run.frame(step);
+    count = std::min(state.steps - step, run.steps_to_frame(step));
+    steps.submit(count, [&run, step, total = state.steps](Index done) {
+      run.progress(static_cast<double>(step + done), static_cast<double>(total));
+    });
+  }
+  run.runtime().wait();
+}
+
+void warm_up(const State& /*state*/, Runtime& runtime) {
+  if (runtime.machine().count(cuda) == 0) return;
+  gpu();
+  runtime.submit(Kernel{"start", cuda([](CudaContext&, int*) {})}, write(runtime.value<int>()));
+}
+
+}  // namespace tessera::apps::adi

@@ -1,0 +1,126 @@
+// Describes the app to the kit.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <field/picture.hpp>
+#include <io/mtx.hpp>
+#include <io/npy.hpp>
+#include <openmp/variant.hpp>
+
+#include "jacobi.hpp"
+
+namespace tessera::apps::jacobi {
+namespace {
+
+/// Cores sweep a smaller matrix a few hundred times before a GPU has started and has it.
+constexpr Index least_entries_for_gpu = Index{1} << 26U;
+constexpr Index least_iterations_for_gpu = 100;
+
+kit::Figures figures(const State& state, double seconds) {
+  const System& system = *state.system;
+  // A sweep has to read the matrix, a `Row` and x, and to write the next x.
+  const std::size_t bytes =
+      system.entries() * (sizeof(double) + (system.columns.empty() ? 0 : sizeof(std::int32_t))) +
+      system.order() * (sizeof(Row) + 2 * sizeof(double));
+  const auto sweeps = static_cast<double>(state.progress.iterations + 1);
+  return {{"iterations", state.progress.iterations},
+          {"residual", state.progress.residual},
+          {"gigabytes_per_second", static_cast<double>(bytes) * sweeps / seconds / 1e9}};
+}
+
+/// A GPU adds a row's products in another order, so it may also stop an iteration apart.
+kit::Difference compare(const State& result, const State& reference) {
+  const Index apart = std::abs(result.progress.iterations - reference.progress.iterations);
+  if (apart > 1 + reference.progress.iterations / 100) {
+    return fmt::format("it took {} iterations, and seq {}", result.progress.iterations,
+                       reference.progress.iterations);
+  }
+  double greatest = 0;
+  double last_change = 0;
+  for (std::size_t i = 0; i < reference.x().size(); ++i) {
+    greatest = std::max(greatest, std::abs(reference.x()[i]));
+    last_change =
+        std::max(last_change, std::abs(reference.iterates[0][i] - reference.iterates[1][i]));
+  }
+  const double tolerance = 1e-10 * greatest + 2 * static_cast<double>(apart) * last_change;
+  for (std::size_t i = 0; i < reference.x().size(); ++i) {
+    if (std::abs(result.x()[i] - reference.x()[i]) <= tolerance) continue;
+    return fmt::format("x[{}] is {}, and {} in seq", i, result.x()[i], reference.x()[i]);
+  }
+  return std::nullopt;
+}
+
+/// x is shown folded into a square, row by row.
+kit::Region extent(const State& state) {
+  const Index order = state.system->order();
+  const auto width = static_cast<Index>(std::ceil(std::sqrt(static_cast<double>(order))));
+  return {0, 0, width, (order + width - 1) / width};
+}
+
+visual::Image picture(const State& state, const kit::Window& window) {
+  const kit::Region all = extent(state);
+  return field::picture(window, all.width, all.height, [&](Index x, Index y) {
+    const Index index = y * all.width + x;
+    return index < state.system->order() ? state.x()[index] : std::nan("");
+  });
+}
+
+void save_npy(const State& state, const kit::Write& write) {
+  io::write_npy(state.x(), {state.system->order()}, write);
+}
+
+void save_mtx(const State& state, const kit::Write& write) {
+  io::mtx::write_column(state.x(), write);
+}
+
+bool worth_devices(const State& state) {
+  return state.system->entries() >= least_entries_for_gpu &&
+         state.limits.most_iterations >= least_iterations_for_gpu;
+}
+
+}  // namespace
+
+kit::App app() {
+  using Type = kit::Option::Type;
+  return kit::make_app<State>({
+      .name = "jacobi",
+      .summary = "Solves A x = b, dense or sparse, by Jacobi's iteration",
+      .options = {{.name = "size",
+                   .help = "Order of a generated system (default 2000, or a million if sparse)",
+                   .without_input = true},
+                  {.name = "sparse",
+                   .type = Type::flag,
+                   .help = "Generate seven entries a row",
+                   .without_input = true},
+                  {.name = "seed",
+                   .help = "Seed of a generated system",
+                   .preset = "1",
+                   .least = 0,
+                   .without_input = true},
+                  {.name = "tolerance",
+                   .type = Type::real,
+                   .help = "Stop when |b - A x| / |b| is at most this",
+                   .preset = "1e-10"},
+                  {.name = "steps",
+                   .help = "Stop after so many iterations, converged or not",
+                   .least = 0},
+                  {.name = "tile", .help = "Rows of a task (default: by the size)"}},
+      .inputs = {"A, in Matrix Market or .npy", "b, likewise"},
+      .load = load,
+      .generate = generate,
+      .variants = {{.name = "tiled",
+                    .summary = "Replayed tasks on bands of rows, on cores or a GPU",
+                    .run = run_tiled,
+                    .warm_up = warm_up,
+                    .worth_devices = worth_devices},
+                   openmp::variant<State>("A parallel loop over the bands", run_omp),
+                   {.name = "seq", .summary = "One loop", .run = run_seq, .plain = true}},
+      .figures = figures,
+      .compare = compare,
+      .formats = {{".npy", save_npy}, {".mtx", save_mtx}},
+      .extent = extent,
+      .picture = picture,
+  });
+}
+
+}  // namespace tessera::apps::jacobi

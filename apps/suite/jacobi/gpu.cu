@@ -1,0 +1,85 @@
+// The module jacobi_cuda.
+#include <cuda_runtime.h>
+
+#include <tessera/cuda.hpp>
+
+#include "formula.hpp"
+
+namespace tessera::apps::jacobi {
+namespace {
+
+constexpr int threads = 256;
+constexpr int warp = 32;
+
+/// The sum over each `width` neighbouring threads of a warp, for the first of them.
+__device__ double sum_over(int width, double value) {
+  for (int distance = width / 2; distance > 0; distance /= 2)
+    value += __shfl_down_sync(~0U, value, distance, width);
+  return value;
+}
+
+/// The sum over the block, for its first thread.
+__device__ double sum_over_block(double value) {
+  __shared__ double of_warps[threads / warp];
+  value = sum_over(warp, value);
+  if (threadIdx.x % warp == 0) of_warps[threadIdx.x / warp] = value;
+  __syncthreads();
+  return sum_over(warp, threadIdx.x < threads / warp ? of_warps[threadIdx.x] : 0);
+}
+
+/// `width` threads share a row.
+__global__ void sweep_kernel(int width, Band band, const Progress* progress,
+                             GridView<const double> x, GridView<double> next, double* squares) {
+  if (!progress->running()) return;
+  const auto rows = static_cast<Index>(band.rows.size());
+  const int lane = threadIdx.x % width;
+  const Index rows_a_block = threads / width;
+  double sum = 0;
+  // Whole warps go round this loop together, as the shuffles need.
+  for (Index first = blockIdx.x * rows_a_block; first < rows; first += gridDim.x * rows_a_block) {
+    const Index row = first + threadIdx.x / width;
+    const Index start = row < rows ? band.start(row) : 0;
+    const Index end = row < rows ? band.start(row + 1) : 0;
+    double product = 0;
+#pragma unroll 4
+    for (Index entry = start + lane; entry < end; entry += width) {
+      const Index column = band.columns.empty() ? entry - start : band.columns[entry];
+      product += band.values[entry] * x(column - x.origin().x);
+    }
+    product = sum_over(width, product);
+    if (lane != 0 || row >= rows) continue;
+    sum += relax(band.rows[row], product, x(next.origin().x + row - x.origin().x), band.scale,
+                 next(row));
+  }
+  sum = sum_over_block(sum);
+  if (threadIdx.x == 0) squares[blockIdx.x] = sum;
+}
+
+__global__ void judge_kernel(GridView<const double> squares, Limits limits, Progress* progress) {
+  double sum = 0;
+  for (Index part = threadIdx.x; part < squares.width(); part += threads) sum += squares(part);
+  sum = sum_over_block(sum);
+  if (threadIdx.x == 0 && progress->running()) progress->judge(sum, limits);
+}
+
+void launch_sweep(void* stream, const Band& band, const Progress* progress,
+                  GridView<const double> x, GridView<double> next, GridView<double> squares) {
+  // About four entries a thread, so that neighbours read neighbouring entries and few stand idle.
+  int width = 1;
+  while (width < warp && 4 * width * band.rows.size() < band.values.size()) width *= 2;
+  sweep_kernel<<<squares.width(), threads, 0, static_cast<cudaStream_t>(stream)>>>(
+      width, band, progress, x, next, squares.row(0));
+}
+
+void launch_judge(void* stream, GridView<const double> squares, const Limits& limits,
+                  Progress* progress) {
+  judge_kernel<<<1, threads, 0, static_cast<cudaStream_t>(stream)>>>(squares, limits, progress);
+}
+
+}  // namespace
+}  // namespace tessera::apps::jacobi
+
+const tessera::apps::jacobi::GpuKernels* tessera::apps::jacobi::tessera_jacobi_gpu_kernels() {
+  static constexpr GpuKernels kernels{launch_sweep, launch_judge};
+  return &kernels;
+}

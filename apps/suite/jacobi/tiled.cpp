@@ -1,0 +1,152 @@
+// The tuned variant: a task for each band of rows, and one that judges the residual.
+//
+// The verdict is data that every sweep reads, and after the last iteration they do nothing. So the
+// program can replay many iterations without looking, and still stops at the very one that seq
+// does.
+#include <algorithm>
+#include <deque>
+#include <numeric>
+#include <tessera/cuda.hpp>
+#include <tessera/tessera.hpp>
+
+#include "jacobi.hpp"
+
+namespace tessera::apps::jacobi {
+namespace {
+
+/// Between two looks, the iterations double up to this, or up to the work below.
+constexpr Index most_iterations_a_look = 512;
+constexpr Index most_entries_a_look = Index{1} << 32U;
+
+const GpuKernels& gpu() {
+  static const GpuKernels& kernels = *kit::module_function<decltype(tessera_jacobi_gpu_kernels)>(
+      "jacobi_cuda", "tessera_jacobi_gpu_kernels")();
+  return kernels;
+}
+
+using Rows = std::span<const Row>;
+using Values = std::span<const double>;
+using Columns = std::span<const std::int32_t>;
+using In = GridView<const double>;
+using Out = GridView<double>;
+
+const Kernel sweep_kernel{
+    "sweep",
+    cpu([](Out next, In x, Rows rows, Values values, Columns columns, std::int64_t first_entry,
+           double scale, const Progress& progress, Out squares) {
+      if (!progress.running()) return;
+      std::fill_n(squares.row(0), squares.width(), 0);
+      squares(0) = sweep({rows, values, columns, first_entry, scale}, next.origin().x, x.row(0),
+                         x.origin().x, next.row(0));
+    }),
+    cuda([](CudaContext& context, Out next, In x, Rows rows, Values values, Columns columns,
+            std::int64_t first_entry, double scale, const Progress* progress, Out squares) {
+      gpu().sweep(context.stream(), {rows, values, columns, first_entry, scale}, progress, x, next,
+                  squares);
+    })};
+
+const Kernel judge_kernel{
+    "judge", cpu([](In squares, const Limits& limits, Progress& progress) {
+      if (!progress.running()) return;
+      progress.judge(std::accumulate(squares.row(0), squares.row(0) + squares.width(), 0.0),
+                     limits);
+    }),
+    cuda([](CudaContext& context, In squares, const Limits& limits, Progress* progress) {
+      gpu().judge(context.stream(), squares, limits, progress);
+    })};
+
+class Iteration {
+ public:
+  Iteration(State& state, Runtime& runtime) : state_(state), runtime_(runtime) {
+    const System& system = *state.system;
+    const Index order = system.order();
+    // A GPU is best kept busy by one task, and would have to gather x from tiles.
+    const bool has_gpu = runtime.machine().count(cuda) > 0;
+    const Index rows = has_gpu && state.tile == 0 ? order : band_rows(state);
+    for (Index first = 0; first < order; first += rows) {
+      const Band band = system.band(first, rows);
+      parts_.push_back({runtime.attach(band.rows), runtime.attach(band.values),
+                        runtime.attach(band.columns), band.first_entry,
+                        std::max<Index>(first - system.reach, 0),
+                        std::min(first + rows + system.reach, order)});
+      parts_.back().values.set_name("A");
+    }
+    for (const int parity : {0, 1}) {
+      iterates_[parity] =
+          runtime.attach_grid(std::span(state.iterates[parity]), {.size = {order}, .tile = {rows}});
+      iterates_[parity].set_name("x");
+    }
+    const Index sums = has_gpu ? GpuKernels::parts : 1;
+    squares_ = runtime.grid<double>({.size = {sums * std::ssize(parts_)}, .tile = {sums}});
+    progress_ = runtime.value<Progress>();
+    two_ = runtime.record([&] {
+      submit(0);
+      submit(1);
+    });
+  }
+
+  /// Runs `count` more iterations, or fewer if the verdict comes.
+  void advance(Index count) {
+    if (state_.progress.iterations % 2 == 1) {
+      submit(1);
+      --count;
+    }
+    runtime_.replay(two_, static_cast<std::size_t>(count / 2));
+    if (count % 2 == 1) submit(0);
+    state_.progress = runtime_.get(progress_);
+  }
+
+ private:
+  struct Part {
+    Attached<Vector<const Row>> rows;
+    Attached<Vector<const double>> values;
+    Attached<Vector<const std::int32_t>> columns;
+    std::int64_t first_entry;
+    Index first_x;  ///< The elements of x that it reads.
+    Index end_x;
+  };
+
+  void submit(int from) {
+    for (Index index = 0; const Part& part : parts_) {
+      runtime_.submit(sweep_kernel, write(iterates_[1 - from].tile(index)),
+                      read(iterates_[from].block({part.first_x}, {part.end_x - part.first_x})),
+                      read(part.rows), read(part.values), read(part.columns), part.first_entry,
+                      state_.system->scale, read(progress_), write(squares_.tile(index)));
+      ++index;
+    }
+    runtime_.submit(judge_kernel, read(squares_), state_.limits, write(progress_));
+  }
+
+  State& state_;
+  Runtime& runtime_;
+  std::deque<Part> parts_;
+  std::array<Attached<Grid<double>>, 2> iterates_;
+  Grid<double> squares_;
+  Value<Progress> progress_;
+  Graph two_;
+};
+
+}  // namespace
+
+void run_tiled(State& state, kit::Run& run) {
+  Iteration iteration(state, run.runtime());
+  const Index most =
+      std::clamp<Index>(most_entries_a_look / state.system->entries(), 2, most_iterations_a_look);
+  for (Index count = 8; state.progress.running(); count = std::min(2 * count, most)) {
+    const Index done = state.progress.iterations;
+    run.frame(done);
+    iteration.advance(
+        std::min({count, run.steps_to_frame(done), state.limits.most_iterations + 1 - done}));
+    report(state, run);
+  }
+  run.runtime().wait();
+  require_success(state);
+}
+
+void warm_up(const State& /*state*/, Runtime& runtime) {
+  if (runtime.machine().count(cuda) == 0) return;
+  gpu();
+  runtime.submit(Kernel{"start", cuda([](CudaContext&, int*) {})}, write(runtime.value<int>()));
+}
+
+}  // namespace tessera::apps::jacobi

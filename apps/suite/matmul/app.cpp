@@ -1,0 +1,215 @@
+// Describes the app to the kit.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <field/noise.hpp>
+#include <field/picture.hpp>
+#include <io/npy.hpp>
+#include <limits>
+#include <openmp/variant.hpp>
+#include <tessera/error.hpp>
+
+#include "matmul.hpp"
+
+namespace tessera::apps::matmul {
+namespace {
+
+using dense::HostMatrix;
+
+constexpr Index default_side = 2000;
+/// Cores finish fewer operations in less time than it takes to start a GPU and load cuBLAS.
+constexpr double least_flops_for_gpu = 2e11;
+constexpr double most_tiles = 1 << 22;
+
+/// For C of `height` x `width`.
+State empty_product(const kit::Settings& settings, Index width, Index height, Index depth) {
+  // The copy that --check keeps shares the factors.
+  const double factors = HostMatrix::bytes(height, depth) + HostMatrix::bytes(depth, width);
+  settings.require_memory(
+      HostMatrix::bytes(height, width) + (settings.check ? factors / 2 : factors),
+      fmt::format("a product of {} x {} by {} x {}", height, depth, depth, width));
+  State state{.c = {height, width}};
+  if (!settings.has("tile")) return state;
+  const kit::Size tile = settings.size("tile");
+  if (static_cast<double>(width * height) >
+      most_tiles * static_cast<double>(tile.width * tile.height))
+    throw OptionError(fmt::format("--tile is too small: C may have {} tiles at most", most_tiles));
+  state.tile = {tile.height, tile.width};
+  return state;
+}
+
+std::shared_ptr<const HostMatrix> random_matrix(Index rows, Index cols, std::uint64_t seed) {
+  HostMatrix matrix(rows, cols);
+  const dense::View view = matrix.view();
+  dense::for_each_column(rows, cols, [=](Index col) {
+    for (Index row = 0; row < rows; ++row) view(row, col) = field::noise(seed, col * rows + row);
+  });
+  return std::make_shared<const HostMatrix>(std::move(matrix));
+}
+
+io::NpyFile open_matrix(const std::string& path) {
+  io::NpyFile file(path);
+  if (file.shape().size() != 2 || file.size() == 0) {
+    file.fail(fmt::format("the shape is {}, but matmul needs a 2-D array with some elements",
+                          io::format_shape(file.shape())));
+  }
+  return file;
+}
+
+/// Calls `copy(row, col)` for every element, in an order that suits both NumPy's rows and BLAS's
+/// columns.
+void for_each_element(Index rows, Index cols, const auto& copy) {
+  constexpr Index strip = 16;
+  dense::for_each_column(rows * strip, (cols + strip - 1) / strip, [&](Index index) {
+    for (Index row = 0; row < rows; ++row) {
+      for (Index col = index * strip; col < std::min((index + 1) * strip, cols); ++col)
+        copy(row, col);
+    }
+  });
+}
+
+std::shared_ptr<const HostMatrix> read_matrix(io::NpyFile& file) {
+  HostMatrix by_rows(file.size(), 1);
+  const std::span values = by_rows.elements().first(file.size());
+  file.read(values);
+  HostMatrix matrix(file.shape()[0], file.shape()[1]);
+  const dense::View to = matrix.view();
+  for_each_element(to.rows(), to.cols(),
+                   [=](Index row, Index col) { to(row, col) = values[row * to.cols() + col]; });
+  return std::make_shared<const HostMatrix>(std::move(matrix));
+}
+
+State load(const kit::Settings& settings) {
+  io::NpyFile a = open_matrix(settings.inputs.at(0));
+  io::NpyFile b = open_matrix(settings.inputs.at(1));
+  if (a.shape()[1] != b.shape()[0]) {
+    b.fail(fmt::format("the shape is {}, but B needs {} rows, since A is {}",
+                       io::format_shape(b.shape()), a.shape()[1], io::format_shape(a.shape())));
+  }
+  State state = empty_product(settings, b.shape()[1], a.shape()[0], a.shape()[1]);
+  state.a = read_matrix(a);
+  state.b = read_matrix(b);
+  return state;
+}
+
+kit::Figures figures(const State& state, double seconds) {
+  const dense::ConstView c = state.c.view();
+  for (Index col = 0; col < c.cols(); ++col) {
+    const std::span column(&c(0, col), static_cast<std::size_t>(c.rows()));
+    if (const std::size_t row = io::find_not_finite(column); row < column.size())
+      throw Error(fmt::format("element [{}, {}] of the product has overflowed", row, col));
+  }
+  return {{"gflops", state.flops() / seconds / 1e9}};
+}
+
+/// Freivalds's test: x C against (x A) B for a random x, which takes quadratic time.
+kit::Difference check(const State& result, const State& /*problem*/) {
+  struct Sum {
+    double value = 0;
+    double magnitude =
+        0;  ///< Of all its terms, which is what rounding errors are in proportion to.
+  };
+  const auto times = [](dense::ConstView matrix, const std::vector<Sum>& x) {
+    std::vector<Sum> y(matrix.cols());
+    dense::for_each_column(matrix.rows(), matrix.cols(), [&](Index col) {
+      for (Index k = 0; k < matrix.rows(); ++k) {
+        y[col].value += matrix(k, col) * x[k].value;
+        y[col].magnitude += std::abs(matrix(k, col)) * x[k].magnitude;
+      }
+    });
+    return y;
+  };
+  std::vector<Sum> x(result.c.view().rows());
+  for (Index i = 0; i < std::ssize(x); ++i) {
+    const double random = field::noise(0, i);
+    const double value = random + std::copysign(1.0, random);
+    x[i] = {value, std::abs(value)};
+  }
+  const std::vector<Sum> found = times(result.c.view(), x);
+  const std::vector<Sum> expected = times(result.b->view(), times(result.a->view(), x));
+  const double share = 16 * std::numeric_limits<double>::epsilon() *
+                       std::sqrt(static_cast<double>(result.depth() + std::ssize(x)));
+  for (std::size_t col = 0; col < found.size(); ++col) {
+    const double error = std::abs(found[col].value - expected[col].value);
+    if (!(error > share * expected[col].magnitude + std::numeric_limits<double>::min())) continue;
+    return fmt::format(
+        "column {} of C is wrong: with a random vector it gives {}, and A and B give {}", col,
+        found[col].value, expected[col].value);
+  }
+  return std::nullopt;
+}
+
+void save(const State& state, const kit::Write& write) {
+  const dense::ConstView c = state.c.view();
+  write(io::npy_header<double>({c.rows(), c.cols()}));
+  const Index batch = std::min(c.rows(), (Index{1} << 19U) / c.cols() + 1);
+  std::vector<double> rows(batch * c.cols());
+  for (Index first = 0; first < c.rows(); first += batch) {
+    const Index count = std::min(batch, c.rows() - first);
+    for_each_element(count, c.cols(), [&](Index row, Index col) {
+      rows[row * c.cols() + col] = c(first + row, col);
+    });
+    write({reinterpret_cast<const char*>(rows.data()), count * c.cols() * sizeof(double)});
+  }
+}
+
+kit::Region extent(const State& state) {
+  return {0, 0, state.c.view().cols(), state.c.view().rows()};
+}
+
+visual::Image picture(const State& state, const kit::Window& window) {
+  const dense::ConstView c = state.c.view();
+  return field::picture(window, c.cols(), c.rows(), [&](Index x, Index y) { return c(y, x); });
+}
+
+State generate(const kit::Settings& settings) {
+  const kit::Size size = settings.has("size") ? settings.size("size")
+                                              : kit::Size{default_side, default_side, default_side};
+  State state = empty_product(settings, size.width, size.height, size.depth);
+  const auto seed = static_cast<std::uint64_t>(settings.integer("seed"));
+  state.a = random_matrix(size.height, size.depth, seed);
+  state.b = random_matrix(size.depth, size.width, ~seed);
+  return state;
+}
+
+}  // namespace
+
+kit::App app() {
+  using Type = kit::Option::Type;
+  return kit::make_app<State>({
+      .name = "matmul",
+      .summary = "The matrix product C = A B",
+      .options = {{.name = "size",
+                   .type = Type::size,
+                   .help = "Columns and rows of C, and columns of A (default 2000)",
+                   .dimensions = 3,
+                   .without_input = true},
+                  {.name = "tile",
+                   .type = Type::size,
+                   .help = "Columns and rows of a tile of C (default: by the size)"},
+                  {.name = "seed",
+                   .help = "Seed of generated matrices",
+                   .preset = "1",
+                   .least = 0,
+                   .without_input = true}},
+      .inputs = {"A, a 2-D .npy array", "B, likewise"},
+      .load = load,
+      .generate = generate,
+      .variants = {{.name = "tiled",
+                    .summary = "Tasks on tiles: OpenBLAS on cores, cuBLAS on GPUs",
+                    .run = run_tiled,
+                    .warm_up = warm_up,
+                    .worth_devices =
+                        [](const State& state) { return state.flops() >= least_flops_for_gpu; }},
+                   openmp::variant<State>("Blocked, vectorised loops in parallel", run_omp),
+                   {.name = "seq", .summary = "Blocked loops", .run = run_seq, .plain = true}},
+      .figures = figures,
+      .residual = check,
+      .formats = {{".npy", save}},
+      .extent = extent,
+      .picture = picture,
+  });
+}
+
+}  // namespace tessera::apps::matmul

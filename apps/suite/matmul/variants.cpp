@@ -1,0 +1,125 @@
+// The ways to multiply.
+#include <algorithm>
+#include <dense/kernels.hpp>
+#include <tessera/tessera.hpp>
+#include <tessera/vectorised.hpp>
+
+#include "matmul.hpp"
+
+namespace tessera::apps::matmul {
+namespace {
+
+Index whole(Index count, Index unit) { return (count + unit - 1) / unit; }
+
+/// Adds to columns of the product, a block of `a` at a time, which stays in cache.
+void multiply_columns(State& state, Index first, Index end) {
+  constexpr Index block_rows = 256;
+  constexpr Index block_depth = 128;
+  const dense::ConstView a = state.a->view();
+  const dense::ConstView b = state.b->view();
+  const dense::View c = state.c.view();
+  for (Index top = 0; top < a.rows(); top += block_rows) {
+    const Index bottom = std::min(top + block_rows, a.rows());
+    for (Index front = 0; front < a.cols(); front += block_depth) {
+      for (Index j = first; j < end; ++j) {
+        for (Index k = front; k < std::min(front + block_depth, a.cols()); ++k) {
+          const double factor = b(k, j);
+          TESSERA_INDEPENDENT_ITERATIONS
+          for (Index i = top; i < bottom; ++i) c(i, j) += a(i, k) * factor;
+        }
+      }
+    }
+  }
+}
+
+constexpr Index columns_together = 64;
+
+/// Rows, columns and depth. They can change the last bits, so the number of cores has no say.
+Index3 choose_tile(const State& state, const Machine& machine) {
+  const Index3 size{state.c.view().rows(), state.c.view().cols(), state.depth()};
+  Index3 tile = size;
+  if (machine.count(cuda) > 0) {
+    // Large enough for the GPU's peak, and small enough that copies overlap the arithmetic.
+    constexpr Index gpu_side = 2048;
+    tile = {gpu_side, gpu_side, gpu_side};
+  } else {
+    // OpenBLAS repacks both factors in each call, so tiles are as large as leaves enough of them.
+    constexpr Index wanted_tasks = 32;
+    constexpr Index longest_side = 2048;
+    constexpr Index least_work = Index{1} << 20U;
+    constexpr Index multiple = 8;
+    for (Index3 count{1, 1, 1};
+         (count.volume() < wanted_tasks && tile.volume() >= 2 * least_work) ||
+         std::max(tile.x, tile.y) > longest_side;) {
+      const int axis = tile.x > tile.y ? 0 : 1;
+      if (tile[axis] <= multiple) break;
+      count[axis] *= 2;
+      tile[axis] = whole(size[axis], count[axis] * multiple) * multiple;
+    }
+  }
+  if (state.tile.x != 0) tile = {state.tile.x, state.tile.y, tile.z};
+  return {std::min(tile.x, size.x), std::min(tile.y, size.y), std::min(tile.z, size.z)};
+}
+
+template <class T>
+Attached<Matrix<T>> attach(Runtime& runtime, MatrixView<T> matrix, Index tile_rows, Index tile_cols,
+                           std::string_view name) {
+  auto attached = runtime.attach_matrix(
+      std::span(matrix.data(), static_cast<std::size_t>(matrix.ld() * matrix.cols())),
+      {matrix.rows(), matrix.cols(), tile_rows, tile_cols, matrix.ld()});
+  attached.set_name(name);
+  return attached;
+}
+
+}  // namespace
+
+void run_seq(State& state, kit::Run& run) {
+  const Index columns = state.c.view().cols();
+  for (Index first = 0; first < columns; first += columns_together) {
+    run.progress(static_cast<double>(first), static_cast<double>(columns));
+    vectorised(
+        [&] { multiply_columns(state, first, std::min(first + columns_together, columns)); });
+  }
+}
+
+void run_omp(State& state, kit::Run& /*run*/) {
+  const Index columns = state.c.view().cols();
+#pragma omp parallel for schedule(dynamic)
+  for (Index first = 0; first < columns; first += columns_together)
+    vectorised(
+        [&] { multiply_columns(state, first, std::min(first + columns_together, columns)); });
+}
+
+void run_tiled(State& state, kit::Run& run) {
+  Runtime& runtime = run.runtime();
+  const Index3 tile = choose_tile(state, runtime.machine());
+  const auto a = attach(runtime, state.a->view(), tile.x, tile.z, "A");
+  const auto b = attach(runtime, state.b->view(), tile.z, tile.y, "B");
+  const auto c = attach(runtime, state.c.view(), tile.x, tile.y, "C");
+  run.place("C", {0, 0, c.cols(), c.rows()}, 1);
+  run.changes_in_place();
+  for (Index j = 0; j < c.tile_cols(); ++j) {
+    for (Index i = 0; i < c.tile_rows(); ++i) {
+      runtime.submit(dense::multiply, read(a.tile(i, 0)), read(b.tile(0, j)),
+                     overwrite(c.tile(i, j)), 0.0);
+      for (Index k = 1; k < a.tile_cols(); ++k) {
+        runtime.submit(dense::multiply, read(a.tile(i, k)), read(b.tile(k, j)), write(c.tile(i, j)),
+                       1.0);
+      }
+    }
+  }
+  // That also brings each finished part back from a GPU while the later ones are computed.
+  for (Index j = 0; j < c.tile_cols(); ++j) {
+    const Index width = c.tile(0, j).cols();
+    runtime.acquire(read(c.col_block(j * tile.y, width))).release();
+    run.progress(static_cast<double>(j + 1), static_cast<double>(c.tile_cols()));
+  }
+  runtime.wait();
+}
+
+void warm_up(const State& state, Runtime& runtime) {
+  const Index3 tile = choose_tile(state, runtime.machine());
+  dense::warm_up(runtime.machine(), tile.x, tile.x);
+}
+
+}  // namespace tessera::apps::matmul
