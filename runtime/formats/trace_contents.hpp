@@ -161,6 +161,7 @@ struct Family {
   Array<std::uint32_t> scope_of;    ///< By record.
   Array<std::uint64_t> sequence_of;
   Array<Owner> owners;
+  bool has_replays = false;             ///< If not, ordering need not look at the records.
   Array<std::uint32_t> scope_of_pause;  ///< The pauses themselves are in the trace, in no order.
   Array<Noted> noted;                   ///< By note.
 };

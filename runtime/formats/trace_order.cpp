@@ -99,8 +99,12 @@ class Orderer {
     if (trace_.record_of.size() + replays_ != trace_.records.size()) {
       damaged("a task is its own ancestor");
     }
-    move_pauses();
     if (!trace_.notes.empty()) order_notes();
+    // These go first, so that the copy of the pauses does not raise the peak of memory.
+    members_ = {};
+    pauses_ = {};
+    child_scope_of_ = Array<std::uint32_t>();
+    move_pauses();
   }
 
  private:
@@ -143,7 +147,7 @@ class Orderer {
       while (!records.empty()) {
         const std::uint32_t record = records.front();
         records = records.subspan(1);
-        if (trace_.records[record].is_replay == 0) {
+        if (!family_.has_replays || trace_.records[record].is_replay == 0) {
           if (child_scope_of_[record] != none) parents_.push_back(next_task());
           trace_.record_of.push_back(record);
           continue;
@@ -176,18 +180,13 @@ class Orderer {
     }
   }
 
-  /// Swaps each pause into its place, since a copy would raise the peak of memory. One whose task
-  /// was cut off has no place, and ends up behind the others.
+  /// One whose task was cut off has no place.
   void move_pauses() {
-    Array<Trace::Pause>& pauses = trace_.pauses.elements;
-    for (std::uint32_t i = 0; i < pauses.size(); ++i) {
-      while (place_of_pause_[i] != i && place_of_pause_[i] != none) {
-        const std::uint32_t place = place_of_pause_[i];
-        std::swap(pauses[i], pauses[place]);
-        std::swap(place_of_pause_[i], place_of_pause_[place]);
-      }
+    Array<Trace::Pause> placed(pauses_placed_);
+    for (std::size_t i = 0; i < place_of_pause_.size(); ++i) {
+      if (place_of_pause_[i] != none) placed[place_of_pause_[i]] = trace_.pauses.elements[i];
     }
-    pauses.resize(pauses_placed_);
+    trace_.pauses.elements = std::move(placed);
   }
 
   TraceContents& trace_;

@@ -51,6 +51,7 @@ class alignas(64) Part {
       renumber();
     }
     trace_.end = std::max(trace_.end, end_);
+    family_.has_replays |= has_replays_;
   }
 
  private:
@@ -103,6 +104,7 @@ class alignas(64) Part {
       in.require(status / 2 <= static_cast<unsigned>(Trace::Outcome::cancelled),
                  "has a task with an unknown outcome");
       record.is_replay = status & 1U;
+      has_replays_ |= record.is_replay != 0;
       record.outcome = status / 2 & 3U;
     }
     if ((fields & has_hints) != 0) decode_hints(in);
@@ -211,6 +213,7 @@ class alignas(64) Part {
   std::uint32_t record_;  // The next to be filled.
   std::uint32_t use_;
   Trace::Time end_ = 0;
+  bool has_replays_ = false;
   Numbering<std::string> names_;
   Numbering<Description> descriptions_;
   Array<TraceContents::Times> long_times_;
