@@ -61,7 +61,7 @@ class Adviser {
         seconds(survey_.short_work) >= report_.work / 2) {
       return short_tasks();
     }
-    if (const std::optional<Advice> advice = faster_kind(near_bound)) return *advice;
+    if (const std::optional<Advice> advice = faster_kind(near_bound, cause)) return *advice;
     if (near_bound) return nothing();
     switch (cause) {
       case Cause::dependencies:
@@ -216,23 +216,41 @@ class Adviser {
   [[nodiscard]] Advice transfers() const {
     double bytes = 0;
     for (const LinkTraffic& link : report_.links) bytes += link.bytes;
-    return {Remedy::fewer_transfers,
-            "Waiting for transfers of " + plot::format(bytes, plot::Unit::bytes) + " cost " +
-                cost(Cause::transfers) +
-                ": keep data on the device, by letting the runtime own it, running the tasks that "
-                "share it there, and using overwrite where the old contents are not needed."};
+    const bool only_cores = std::ranges::all_of(
+        report_.workers, [](const WorkerTime& worker) { return worker.kind == Kind{}.name; });
+    return {
+        Remedy::fewer_transfers,
+        "Waiting for transfers of " + plot::format(bytes, plot::Unit::bytes) + " cost " +
+            cost(Cause::transfers) +
+            (only_cores
+                 ? ": run the tasks that share data on one worker, or give each more work for its "
+                   "data."
+                 : ": keep data on the device, by letting the runtime own it, running the tasks "
+                   "that "
+                   "share it there, and using overwrite where the old contents are not needed.")};
   }
 
   [[nodiscard]] Advice submission() const {
-    return {Remedy::faster_submission,
-            "The program submitted tasks too late, which cost " + cost(Cause::submission) +
-                ": move its own work into tasks, wait for results less often, or record the loop "
-                "and replay it."};
+    const Survey::Program& program = survey_.program;
+    std::string text =
+        "The program submitted tasks too late, which cost " + cost(Cause::submission);
+    const double working = program.submitting - program.waiting - program.held_back;
+    if (working >= std::max(program.waiting, program.held_back)) {
+      text += ": move its own work into tasks, or record the loop and replay it.";
+    } else if (program.waiting >= program.held_back) {
+      text += ": it stopped " + counted(program.waits, "time") +
+              " to wait for results, so wait less often, or submit what comes next before you do.";
+    } else {
+      text += ": its window of unfinished tasks was full, so raise Options::window.";
+    }
+    return {Remedy::faster_submission, text};
   }
 
   /// A kernel that ran on a much slower kind of worker, and held up the run there: by one long
   /// task, or by filling that kind while the faster had time to spare.
-  [[nodiscard]] std::optional<Advice> faster_kind(bool near_bound) const {
+  [[nodiscard]] std::optional<Advice> faster_kind(bool near_bound, Cause cause) const {
+    const bool waits_for_tasks =
+        !near_bound && (cause == Cause::dependencies || cause == Cause::imbalance);
     const auto has_time = [&](const std::string& kind) {
       return std::ranges::any_of(report_.workers, [&](const WorkerTime& worker) {
         return worker.kind == kind && worker.running < report_.makespan / 2;
@@ -244,7 +262,7 @@ class Adviser {
       const KernelStatistics& slow = report_.kernels[i];
       const bool fills = near_bound && slow.kind == lost_.kind &&
                          slow.total >= quarter * static_cast<double>(lost_.workers);
-      if (!fills && (near_bound || slow.longest < quarter)) continue;
+      if (!fills && (!waits_for_tasks || slow.longest < quarter)) continue;
       for (const KernelStatistics& fast : report_.kernels) {
         if (fast.name_index != slow.name_index || slow.mean <= much_faster * fast.mean) continue;
         if (fills && !has_time(fast.kind)) continue;

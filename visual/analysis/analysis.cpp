@@ -51,6 +51,21 @@ class Samples {
   double longest_ = 0;
 };
 
+Survey::Program survey_program(const Trace& trace) {
+  const Trace::Scope own = trace.scopes().front();
+  if (own.first == own.end) return {};
+  const Trace::Time first = trace.task(own.first).submitted;
+  const Trace::Time last = trace.task(own.end - 1).submitted;
+  Survey::Program program{.submitting = static_cast<double>(last - first)};
+  for (const Trace::Wait& wait : trace.waits()) {
+    if (wait.from < first || wait.to > last) continue;
+    const bool for_room = wait.what == Trace::Wait::For::room;
+    (for_room ? program.held_back : program.waiting) += static_cast<double>(wait.to - wait.from);
+    if (!for_room) ++program.waits;
+  }
+  return program;
+}
+
 /// Fills the counts of tasks, `makespan`, `work` and `kernels`.
 Survey survey_tasks(const Trace& trace, Report& report) {
   struct OfKind {
@@ -66,7 +81,8 @@ Survey survey_tasks(const Trace& trace, Report& report) {
     report.workers.push_back({.name = worker.name(), .kind = worker.kind().name});
   }
 
-  Survey survey{.work = std::vector<double>(workers.size()),
+  Survey survey{.program = survey_program(trace),
+                .work = std::vector<double>(workers.size()),
                 .kinds = std::vector<std::uint32_t>(trace.name_count())};
   const auto too_short = static_cast<double>(short_task(trace));
   Trace::Time first = INT64_MAX;
@@ -135,6 +151,7 @@ std::vector<LinkTraffic> sum_transfers(const Trace& trace) {
 std::vector<NoteCount> count_notes(const Trace& trace) {
   constexpr std::size_t most_texts = 4096;  // A policy may put a figure into every note.
   constexpr std::size_t most_kept = 10;
+  constexpr std::size_t samples = 3;  // Of texts that never repeat, these show the pattern.
   std::unordered_map<std::string_view, std::size_t> places;
   std::vector<NoteCount> counts;
   for (const auto [task, text] : trace.notes()) {
@@ -149,6 +166,7 @@ std::vector<NoteCount> count_notes(const Trace& trace) {
     return std::tie(b.count, a.first_task, a.text) < std::tie(a.count, b.first_task, b.text);
   });
   counts.resize(std::min(counts.size(), most_kept));
+  while (counts.size() > samples && counts.back().count == 1) counts.pop_back();
   return counts;
 }
 

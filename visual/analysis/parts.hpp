@@ -38,6 +38,15 @@ void each_stretch(const Trace::Task& task, std::span<const Trace::Pause> pauses,
 
 /// What the first pass over the tasks finds for the other parts. Times are in nanoseconds.
 struct Survey {
+  /// What the program did from its first submit to its last.
+  struct Program {
+    double submitting = 0;  ///< All that time.
+    double waiting = 0;     ///< For results.
+    std::size_t waits = 0;
+    double held_back = 0;  ///< By a full window.
+  };
+
+  Program program{};
   Trace::Time start = 0;
   Trace::Time makespan = 0;
   std::size_t short_tasks = 0;

@@ -90,7 +90,21 @@ TEST(Advice, SlowSubmitter) {
   Sketch sketch;
   for (int i = 0; i < 10; ++i)
     submit_at(sketch, i * 100 * us, "job", 0, i * 100 * us, (i * 100 + 10) * us);
-  expect_advice(sketch, "faster_submission", {.dependencies = 5, .submission = 855}, "too late");
+  expect_advice(sketch, "faster_submission", {.dependencies = 5, .submission = 855},
+                "move its own work");
+}
+
+TEST(Advice, ASubmitterThatWaitsIsToldWhatFor) {
+  using enum Trace::Wait::For;
+  for (const Trace::Wait::For what : {all, room}) {
+    Sketch sketch;
+    for (int i = 0; i < 10; ++i) {
+      submit_at(sketch, i * 100 * us, "job", 0, i * 100 * us, (i * 100 + 90) * us);
+      sketch.writer.add(detail::TracedWait{what, (i * 100 + 1) * us, (i * 100 + 91) * us});
+    }
+    expect_advice(sketch, "faster_submission", {.dependencies = 45, .submission = 495},
+                  what == all ? "stopped 9 times to wait" : "raise Options::window");
+  }
 }
 
 TEST(Advice, SlowSubmitterOfAChainOfShortTasks) {
@@ -196,6 +210,15 @@ TEST(Advice, KernelOnTheSlowKind) {
   sketch.next("gemm", Sketch::gpu, 0, 10 * us);
   sketch.next("gemm", 0, 0, 1000 * us);
   expect_advice(sketch, "faster_kind", {.imbalance = 500}, "1 ms against 10 us on cuda");
+}
+
+TEST(Advice, ASlowKernelThatHeldNothingUpIsNotBlamed) {
+  Sketch sketch;
+  sketch.next("gemm", 0, 0, 400 * us);
+  sketch.writer.lane(2).add(TracedTransfer{1, 0, 0, 1, 1 << 20, 0, 500 * us});
+  for (int i = 50; i < 100; ++i)
+    sketch.next("gemm", Sketch::gpu, i * 10 * us, (i + 1) * 10 * us, {use(Mode::write, 1)});
+  expect_advice(sketch, "fewer_transfers", {.transfers = 500}, "keep data on the device");
 }
 
 TEST(Advice, IdleCoresBesideABusyDeviceAreNoLoss) {

@@ -81,7 +81,7 @@ TEST(Page, HasCountersAndTheCommonestNotesAsTheTextDoes) {
   }
   const Trace trace = sketch.finish();
   const analysis::Report report = analysis::analyse(trace);
-  ASSERT_EQ(report.common_notes.size(), 10U);
+  ASSERT_EQ(report.common_notes.size(), 3U);
   EXPECT_EQ(std::tuple(report.common_notes[0].count, report.common_notes[0].first_task),
             std::tuple(5U, 25U));
   expect_well_formed(page_of(trace));
