@@ -74,12 +74,12 @@ Svg blank(double width, double height, Svg::Frame frame, const std::string& desc
   return svg;
 }
 
-/// Logarithmic for values that grow by factors, as sizes and numbers of workers usually do.
-plot::Axis axis_through(const std::set<double>& values) {
+/// Logarithmic for values that grow by factors, as sizes usually do.
+plot::Axis axis_through(const std::set<double>& values, bool linear) {
   const std::vector<double> sorted(values.begin(), values.end());
   const std::size_t last = sorted.size() - 1;
-  const bool logarithmic =
-      last > 1 && sorted[0] > 0 && sorted[last] - sorted[last - 1] > 3 * (sorted[1] - sorted[0]);
+  const bool logarithmic = !linear && last > 1 && sorted[0] > 0 &&
+                           sorted[last] - sorted[last - 1] > 3 * (sorted[1] - sorted[0]);
   plot::Axis axis{.low = sorted[0], .high = sorted[last], .logarithmic = logarithmic};
   constexpr double room = 0.04;
   return {.low = axis.value_at(-room), .high = axis.value_at(1 + room), .logarithmic = logarithmic};
@@ -106,7 +106,7 @@ class LineDrawing {
     if (places_.size() == 1) places_.clear();
     for (const std::string& place : places_)
       legend_width_ = std::max(legend_width_, width_of(place));
-    x_ = axis_through(xs_);
+    x_ = axis_through(xs_, figure.ideal);
     y_ = axis_up_to(greatest, figure.unit);
   }
 
@@ -122,7 +122,10 @@ class LineDrawing {
     svg.y_axis(y_, 7);
     draw_x_axis(svg);
     svg.text("middle", frame.left + frame.width / 2, bottom + 36, printable(figure_.x_title));
-    svg.upright_text("middle", edge + 8, frame.top + frame.height / 2, printable(figure_.y_title));
+    double labels = 0;
+    for (const plot::Tick& tick : y_.ticks(7)) labels = std::max(labels, width_of(tick.label));
+    svg.upright_text("middle", std::max(edge + 4, frame.left - labels - 20),
+                     frame.top + frame.height / 2, printable(figure_.y_title));
     if (has_margins_) svg.text("note", edge, bottom + 54, figure_.interval_note);
     if (figure_.ideal) draw_ideal(svg);
     for (const LineFigure::Line& line : figure_.lines) draw_line(svg, line);
@@ -154,14 +157,11 @@ class LineDrawing {
   }
 
   void draw_ideal(Svg& svg) const {
-    constexpr int pieces = 64;
-    std::string steps;
-    for (int i = 0; i <= pieces; ++i) {
-      const double x = x_.value_at(static_cast<double>(i) / pieces);
-      if (x >= 0 && x <= y_.high)
-        steps += fmt::format("{}{:.1f} {:.1f}", steps.empty() ? 'M' : 'L', across(x), down(x));
-    }
-    if (!steps.empty()) svg.path("guide", steps);
+    const double from = std::max(x_.low, 0.0);
+    const double to = std::min(x_.high, y_.high);
+    if (from >= to) return;
+    svg.path("guide", fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}", across(from), down(from),
+                                  across(to), down(to)));
   }
 
   static void draw_marker(Svg& svg, std::size_t colour, bool open, double x, double y) {

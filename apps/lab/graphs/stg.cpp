@@ -37,7 +37,7 @@ class Words {
     return number;
   }
 
-  [[noreturn]] void fail(std::string_view cause) const { file_.fail(last_.data(), cause); }
+  [[noreturn]] void fail(std::string_view cause) const { file_.fail(last_.begin(), cause); }
 
  private:
   const io::TextFile& file_;

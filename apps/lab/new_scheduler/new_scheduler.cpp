@@ -68,7 +68,7 @@ Answer new_scheduler(const Call& call) {
   return {.text = fmt::format("Wrote {0}. Change push and pop, and try it:\n"
                               "  tessera check {0}\n"
                               "  tessera run cholesky --scheduler {0}\n"
-                              "  tessera compare cholesky --scheduler {0},heft\n",
+                              "  tessera compare {0}\n",
                               for_a_shell(path)),
           .json = Json::object({{"file", path}, {"scheduler", name}})};
 }

@@ -98,6 +98,7 @@ Answer describe(const TaskGraph& graph, const Platform& platform, const Simulati
       Json::object({{"graph", graph.name},
                     {"platform", platform.name},
                     {"workers", platform.workers.size()},
+                    {"devices", std::ssize(platform.workers) - platform.machine().count(cpu)},
                     {"scheduler", options.scheduler},
                     {"seed", options.seed},
                     {"tasks", graph.tasks.size()},

@@ -52,7 +52,7 @@ struct LineFigure {
   std::string x_title{};
   std::string y_title{};
   plot::Unit unit = plot::Unit::count;
-  bool ideal = false;  ///< Whether to draw y = x.
+  bool ideal = false;  ///< Whether to draw y = x, on a linear x axis.
   std::string interval_note{};
   std::vector<Line> lines{};
 };

@@ -1,0 +1,245 @@
+#include "request.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+#include <set>
+#include <tessera/scheduler.hpp>
+
+namespace tessera::lab::compare {
+namespace {
+
+constexpr std::int64_t longest_range = 10'000;
+
+const Words usual_policies{"eager", "ws", "dmda", "heft"};
+// With no subject: a factorisation on equal workers and with a GPU, and graphs like the HEFT
+// paper's.
+const Words usual_subjects{"cholesky:tiles=12,tile=1024", "random:tasks=100,workers=4"};
+constexpr const char* usual_workers = "8";
+constexpr const char* usual_platform = "workstation";
+
+constexpr std::array<std::pair<const char*, Words Request::*>, 8> lists{
+    {{"subjects", &Request::subjects},
+     {"program", &Request::program},
+     {"schedulers", &Request::policies},
+     {"variants", &Request::variants},
+     {"cpus", &Request::cpus},
+     {"devices", &Request::devices},
+     {"workers", &Request::workers},
+     {"platforms", &Request::platforms}}};
+
+/// Adds the value, or the whole numbers that "3..6" stands for.
+void add_values(Words& values, const std::string& text) {
+  const char* const end = text.data() + text.size();
+  int first = 0;
+  int last = 0;
+  const auto [dots, error] = std::from_chars(text.data(), end, first);
+  if (error != std::errc{} || !std::string_view(dots, end).starts_with("..") ||
+      std::from_chars(dots + 2, end, last).ptr != end) {
+    values.push_back(text);
+    return;
+  }
+  if (last < first || std::int64_t{last} - first >= longest_range) {
+    throw OptionError(fmt::format("the range {} must rise, by less than {}", text, longest_range));
+  }
+  for (std::int64_t value = first; value <= last; ++value) values.push_back(std::to_string(value));
+}
+
+void keep_each_once(Words& values) {
+  std::set<std::string> seen;
+  std::erase_if(values, [&](const std::string& value) { return !seen.insert(value).second; });
+}
+
+Words values_of(const std::string& option, const Words& texts) {
+  Words values;
+  for (const std::string& text : texts) {
+    for (const std::string& piece : split(text, ',')) {
+      if (piece.empty())
+        throw OptionError(fmt::format("--{} has an empty value in '{}'", option, text));
+      add_values(values, piece);
+    }
+  }
+  keep_each_once(values);
+  return values;
+}
+
+/// In "ws,search:budget=1,seed=2", the last comma separates parameters.
+Words policies_of(const Words& texts) {
+  Words policies;
+  for (const std::string& text : texts) {
+    bool has_parameters = false;
+    for (const std::string& piece : split(text, ',')) {
+      if (piece.empty())
+        throw OptionError(fmt::format("--scheduler has an empty value in '{}'", text));
+      if (has_parameters && piece.find('=') < piece.find(':')) {
+        policies.back() += "," + piece;
+        continue;
+      }
+      has_parameters = piece.find(':') != std::string::npos;
+      if (piece != "all") {
+        policies.push_back(piece);
+        continue;
+      }
+      for (const SchedulerInfo& policy : schedulers()) policies.push_back(policy.name);
+    }
+  }
+  return policies;
+}
+
+void add_sweep(Request& request, const std::string& name, const Words& texts) {
+  if (texts.empty()) return;
+  if (std::ranges::count(request.sweeps, name, &Request::Sweep::name) > 0) {
+    throw OptionError(fmt::format("{} is set twice; give its values in one list", name));
+  }
+  request.sweeps.push_back({name, values_of(name, texts)});
+}
+
+void fill_in_defaults(Request& request) {
+  const auto is_swept = [](const Request::Sweep& sweep) {
+    return sweep.name == "tile" && sweep.values.size() > 1;
+  };
+  const bool other_contenders =
+      request.variants.size() > 1 || std::ranges::any_of(request.sweeps, is_swept);
+  const auto is_bundled = [](const std::string& policy) { return policy_file(policy).empty(); };
+  if (request.policies.empty() && other_contenders) {
+    request.policies = {"auto"};
+  } else if (std::ranges::none_of(request.policies, is_bundled)) {
+    request.policies.insert(request.policies.end(), usual_policies.begin(), usual_policies.end());
+  }
+  keep_each_once(request.policies);
+  keep_each_once(request.subjects);
+  if (!request.subjects.empty() || !request.program.empty()) return;
+  request.subjects = usual_subjects;
+  if (request.workers.empty() && request.platforms.empty() && request.cpus.empty()) {
+    request.workers = {usual_workers};
+    request.platforms = {usual_platform};
+  }
+}
+
+Words texts_of(const Json& list) {
+  Words words;
+  for (const Json& word : list.elements()) words.push_back(word.text());
+  return words;
+}
+
+}  // namespace
+
+Request Request::of(const Call& call) {
+  const kit::Settings& settings = call.settings;
+  const auto values = [&](const char* option) { return values_of(option, call.lists.at(option)); };
+  Request request{.program = call.program,
+                  .variants = values("variant"),
+                  .cpus = values("cpus"),
+                  .devices = values("devices"),
+                  .workers = values("workers"),
+                  .platforms = values("platform"),
+                  .costs = settings.text("costs"),
+                  .repeats = static_cast<int>(settings.integer("repeats")),
+                  .traced = static_cast<int>(settings.integer("traced")),
+                  .seed = settings.integer("seed"),
+                  .confidence = settings.real("confidence") / 100,
+                  .timeout = settings.real("timeout"),
+                  .baseline = !settings.has("no-baseline")};
+  if (request.confidence < 0.5 || request.confidence >= 1) {
+    throw OptionError("--confidence takes a percentage from 50 to below 100");
+  }
+  if (request.timeout <= 0) throw OptionError("--timeout takes seconds above 0");
+  for (const std::string& word : call.arguments) {
+    if (word.empty()) throw OptionError("the name of a subject is empty");
+    (policy_file(word).empty() ? request.subjects : request.policies).push_back(word);
+  }
+  for (const std::string& policy : policies_of(call.lists.at("scheduler"))) {
+    request.policies.push_back(policy);
+  }
+  for (const char* name : {"input", "size", "steps", "tile"})
+    add_sweep(request, name, call.lists.at(name));
+  for (const std::string& text : call.lists.at("set")) {
+    const std::size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      throw OptionError(fmt::format("--set takes NAME=VALUE,VALUE..., not '{}'", text));
+    }
+    add_sweep(request, text.substr(0, equals), {text.substr(equals + 1)});
+  }
+  fill_in_defaults(request);
+  return request;
+}
+
+Request Request::of(const Json& saved) {
+  const auto within = [&](const char* key, double least, double most) {
+    const double value = saved.at(key).number();
+    if (value < least || value > most) {
+      saved.at(key).fail(fmt::format("{} must be from {} to {}", key, least, most));
+    }
+    return value;
+  };
+  Request request{.costs = saved.at("costs").text(),
+                  .repeats = static_cast<int>(within("repeats", 1, 1e4)),
+                  .traced = static_cast<int>(within("traced", 0, 1e4)),
+                  .seed = static_cast<std::int64_t>(within("seed", 0, INT32_MAX)),
+                  .confidence = within("confidence", 0.5, std::nextafter(1.0, 0.0)),
+                  .timeout = saved.at("timeout").number(),
+                  .baseline = saved.at("baseline").boolean()};
+  for (const auto& [key, member] : lists) request.*member = texts_of(saved.at(key));
+  if (request.policies.empty()) saved.at("schedulers").fail("there is no policy");
+  for (const auto& [name, values] : saved.at("sweeps").members()) {
+    if (values.elements().empty()) values.fail("this sweep has no value");
+    request.sweeps.push_back({name, texts_of(values)});
+  }
+  return request;
+}
+
+Json Request::json() const {
+  Json object = Json::object({{"costs", costs},
+                              {"repeats", repeats},
+                              {"traced", traced},
+                              {"seed", seed},
+                              {"confidence", confidence},
+                              {"timeout", timeout},
+                              {"baseline", baseline}});
+  for (const auto& [key, member] : lists) object.set(key, this->*member);
+  Json all = Json::object({});
+  for (const Sweep& sweep : sweeps) all.set(sweep.name, sweep.values);
+  object.set("sweeps", all);
+  return object;
+}
+
+std::string policy_file(const std::string& policy) {
+  for (std::size_t end = policy.find(':');; end = policy.find(':', end + 1)) {
+    std::string file = policy.substr(0, end);
+    for (const char* extension : {".cpp", ".cc", ".cxx", ".so"}) {
+      if (file.ends_with(extension)) return file;
+    }
+    if (end == std::string::npos) return "";
+  }
+}
+
+Words split(const std::string& text, char separator) {
+  if (is_file(text)) return {text};
+  Words pieces(1);
+  for (const char character : text) {
+    if (character == separator) {
+      pieces.emplace_back();
+    } else {
+      pieces.back() += character;
+    }
+  }
+  return pieces;
+}
+
+std::string replaced(std::string text, std::string_view mark, std::string_view value) {
+  for (std::size_t at = 0; (at = text.find(mark, at)) != std::string::npos; at += value.size()) {
+    text.replace(at, mark.size(), value);
+  }
+  return text;
+}
+
+bool is_file(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error);
+}
+
+}  // namespace tessera::lab::compare

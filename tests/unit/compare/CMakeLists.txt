@@ -1,0 +1,1 @@
+tessera_add_app_test(compare_test compare_test.cpp LIBRARIES tessera_io_json)
