@@ -19,6 +19,13 @@
 
 #include "formula.hpp"
 
+// A warp has few others to hide behind, so it starts all the loads of a square at once.
+#ifdef __CUDA_ARCH__
+#define TESSERA_WHOLE_SQUARE _Pragma("unroll")
+#else
+#define TESSERA_WHOLE_SQUARE
+#endif
+
 namespace tessera::apps::adi {
 
 inline constexpr int side = 32;
@@ -73,6 +80,7 @@ TESSERA_HOST_DEVICE void sum_columns(Team& team, const BandData& band, Index squ
   const double* g = band.squares + square * square_size;
   typename Team::Lanes last{};
   typename Team::Lanes first{};
+  TESSERA_WHOLE_SQUARE
   for (int y = 0; y < side; ++y) {
     const Line row = band.rows[y];
     team.each([&](int x) {
@@ -93,6 +101,7 @@ TESSERA_HOST_DEVICE void begin(Team& team, const Scheme& scheme, const BandData&
   double* g = band.squares + square * square_size;
   const Index columns = u.width() - 2 - square * side;
   const double h = scheme.hx;
+  TESSERA_WHOLE_SQUARE
   for (int y = 0; y < side; ++y) {
     const bool inside = first_row + y < u.height();
     const double* row = u.row(inside ? first_row + y : first_row) + square * side;
@@ -109,12 +118,14 @@ TESSERA_HOST_DEVICE void solve_columns(Team& team, const BandData& band, Index s
   double* g = band.squares + square * square_size;
   typename Team::Lanes value;
   team.each([&](int x) { value[x] = band.above[square * side + x]; });
+  TESSERA_WHOLE_SQUARE
   for (int y = 0; y < side; ++y) {
     const Pivot pivot = band.rows[y].pivot;
     team.each(
         [&](int x) { team.spare(y)[x] = value[x] = eliminate(g[y * side + x], value[x], pivot); });
   }
   team.each([&](int x) { value[x] = band.below[square * side + x]; });
+  TESSERA_WHOLE_SQUARE
   for (int y = side - 1; y >= 0; --y) {
     const Line row = band.rows[y];
     team.each([&](int x) {
@@ -136,9 +147,12 @@ TESSERA_HOST_DEVICE void advance(Team& team, const Scheme& scheme, const BandDat
   team.each([&](int y) { here[y] = band.rows[y].start; });
   for (Index square = 0; square < squares; ++square) {
     solve_columns(team, band, square);
-    for (Index x = square * side; x < (square + 1) * side; ++x) {
-      double* line = band.squares + x * side;
-      const Pivot pivot = columns[x].pivot;
+    double* __restrict lines = band.squares + square * square_size;
+    const Line* __restrict crossed = columns + square * side;
+    TESSERA_WHOLE_SQUARE
+    for (int x = 0; x < side; ++x) {
+      double* line = lines + x * side;
+      const Pivot pivot = crossed[x].pivot;
       team.expect(line + square_size);
       team.each([&](int y) { line[y] = here[y] = eliminate(line[y], here[y], pivot); });
     }
@@ -152,22 +166,28 @@ TESSERA_HOST_DEVICE void advance(Team& team, const Scheme& scheme, const BandDat
     after[y] = band.rows[y].end;
     here[y] = substitute(columns[end - 1].inside * here[y], after[y], columns[end - 1].pivot);
   });
-  const auto emit = [&](Index x, const auto& solve_before) {
+  const auto emit = [&](int x, const auto& solve_before) {
     team.each([&](int y) {
       const double before = solve_before(y);
-      team.spare(static_cast<int>(x % side))[y] = spread(before, here[y], after[y], h);
+      team.spare(x)[y] = spread(before, here[y], after[y], h);
       after[y] = here[y];
       here[y] = before;
     });
   };
   for (Index square = squares - 1; square >= 0; --square) {
-    for (Index x = (square + 1) * side - 1; x >= square * side && x > 0; --x) {
-      const double* line = band.squares + (x - 1) * side;
-      const Line column = columns[x - 1];
+    const auto substitute_before = [&](int x) {
+      const double* line = band.squares + square * square_size + (x - 1) * side;
+      const Line column = columns[square * side + x - 1];
       team.expect(line - square_size);
       emit(x, [&](int y) { return substitute(column.inside * line[y], here[y], column.pivot); });
+    };
+    TESSERA_WHOLE_SQUARE
+    for (int x = side - 1; x > 0; --x) substitute_before(x);
+    if (square > 0) {
+      substitute_before(0);
+    } else {
+      emit(0, [&](int y) { return band.rows[y].start; });
     }
-    if (square == 0) emit(0, [&](int y) { return band.rows[y].start; });
     team.transpose_to(band.squares + square * square_size);
     sum_columns(team, band, square);
   }

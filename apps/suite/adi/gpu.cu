@@ -26,12 +26,15 @@ struct Warp {
       to[line * side + threadIdx.x] = spare(threadIdx.x)[line];
     __syncwarp();
   }
-  __device__ void expect(const double* /*line*/) const {}
+  /// A prefetch never faults, wherever it points.
+  __device__ void expect(const double* line) const {
+    asm("prefetch.global.L2 [%0];" : : "l"(line + threadIdx.x));
+  }
 };
 
 /// Calls `work(warp, x, y)` for each of `width` x `height` pairs.
 template <class Work>
-__global__ void warps_kernel(Index width, Work work) {
+__global__ void __launch_bounds__(side, 1) warps_kernel(Index width, Work work) {
   Warp warp;
   work(warp, blockIdx.x % width, blockIdx.x / width);
 }

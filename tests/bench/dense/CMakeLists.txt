@@ -10,3 +10,6 @@ target_include_directories(bench-dense SYSTEM PRIVATE
 if(TARGET benchmarks)
   add_dependencies(benchmarks bench-dense)
 endif()
+
+tessera_add_benchmark(bench-bandwidth bandwidth.cpp)
+target_link_libraries(bench-bandwidth PRIVATE tessera_dense tessera_openmp)

@@ -227,7 +227,9 @@ TEST_F(Solvers, MatmulGivesTheProduct) {
   EXPECT_EQ(io::NpyFile(folder_.path("out.npy")).shape(), (io::Shape{2, 4}));
   for (const char* size : {"1", "1x1x977", "977x1x3", "3x977x1"})
     result({"matmul", "--size", size});
-  expect_same_bits({"matmul", "--size=211x307x101"}, {{"--cpus=3"}, {"--scheduler=static"}});
+  for (const char* size : {"--size=211x307x401", "--size=613x599x787", "--size=1013x19x1601"})
+    expect_same_bits({"matmul", size},
+                     {{"--cpus=2"}, {"--cpus=7"}, {"--cpus=16", "--scheduler=static"}});
   EXPECT_GT(last_.number("/result/gflops"), 0);
 }
 
