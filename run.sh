@@ -6,7 +6,8 @@ source "$root/scripts/common.sh"
 
 install_missing "${build_packages[@]}"
 # The viewer's packages are large, so they wait until it is wanted. CMake then looks for them again.
-if [[ ${1-} == view && ! -e $root/build/lib/tessera/libtessera_viewer.so ]]; then
+if [[ (${1-} == view || " $* " == *" --live "*) &&
+  ! -e $root/build/lib/tessera/libtessera_viewer.so ]]; then
   install_missing "${viewer_packages[@]}"
   build "$root/build" tessera_cli -DTESSERA_VIEWER=ON
 fi
