@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
@@ -12,6 +11,7 @@
 
 #include "record.hpp"
 #include "regression.hpp"
+#include "user_cache.hpp"
 
 namespace tessera::detail {
 namespace {
@@ -210,8 +210,7 @@ std::optional<KernelTime> Model::worth_storing(const Series& series) const {
                      ? std::min(series.first, 2 * time.seconds)
                      : series.estimate;
   if (time.seconds == 0) return std::nullopt;
-  using namespace std::chrono;
-  time.measured_at = duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
+  time.measured_at = milliseconds_since_1970();
   time.samples += series.samples;
   time.trust = trust;
   return time;

@@ -134,9 +134,7 @@ std::string machine_name() {
 }
 
 void merge_times(std::vector<KernelTime>& times, const std::vector<KernelTime>& added) {
-  using namespace std::chrono;
-  const std::int64_t now =
-      duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
+  const std::int64_t now = detail::milliseconds_since_1970();
   std::map<std::string, KernelTime> latest;
   const auto add = [&](KernelTime time) {
     if (!is_sound(time)) return;

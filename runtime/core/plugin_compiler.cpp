@@ -167,7 +167,7 @@ class Recipe {
 
   [[nodiscard]] std::optional<std::string> find_in(const std::string& folder) const {
     try {
-      const std::string built =
+      std::string built =
           built_path(folder, prerequisites(read_whole_file(list_path(folder), most_source_bytes)));
       inspect_plugin(built, built);
       std::error_code ignored;

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace tessera::detail {
@@ -10,6 +11,11 @@ namespace tessera::detail {
 /// `tessera` in `cache_home`, or else in XDG_CACHE_HOME or ~/.cache. It need not exist. Empty if
 /// the user has no home.
 std::string cache_folder(const std::string& cache_home = "");
+
+/// The one clock that processes on different machines share.
+inline std::int64_t milliseconds_since_1970() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+}
 
 /// Throws an `Error` that names the path unless it is a regular file of at most `most_bytes`.
 std::string read_whole_file(const std::string& path, std::size_t most_bytes);

@@ -171,16 +171,16 @@ class Check {
       return alike;
     };
     bool in_time = true;
-    TaskGraph small = shrink(graph, [&](const TaskGraph& candidate) {
-      in_time = Clock::now() < deadline;
-      return in_time && fails_alike(candidate, patience_ / (stuck ? shrinking_impatience : 1));
-    });
-    // Impatience may have taken a slow call for an endless one.
-    if (stuck && !fails_alike(small, patience_)) {
-      small = graph;
+    const auto shrink_with = [&](double patience) {
       last = verdict;
-      in_time = false;
-    }
+      return shrink(graph, [&](const TaskGraph& candidate) {
+        in_time = Clock::now() < deadline;
+        return in_time && fails_alike(candidate, patience);
+      });
+    };
+    TaskGraph small = shrink_with(stuck ? patience_ / shrinking_impatience : patience_);
+    // Impatience may have taken a slow call for an endless one.
+    if (stuck && !fails_alike(small, patience_)) small = shrink_with(patience_);
     explain(machine, small, last,
             fmt::format("It failed on \"{}\". The smallest graph that {} has", graph.name,
                         in_time ? "shows this" : "was found in the time"),

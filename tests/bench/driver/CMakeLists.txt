@@ -17,4 +17,4 @@ add_test(NAME Bench.ShapesGiveTheSequentialResult
          COMMAND bench --contenders tessera --cpus 2 --tasks 2000 --rounds 1
                  --measures shapes,further,trace,policies)
 set_tests_properties(Bench.ShapesGiveTheSequentialResult PROPERTIES
-  TIMEOUT 120 ENVIRONMENT TESSERA_DEVICES=none)
+  TIMEOUT 120 ENVIRONMENT "TESSERA_DEVICES=none;XDG_CACHE_HOME=/dev/null")
