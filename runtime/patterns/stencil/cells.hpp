@@ -1,0 +1,36 @@
+// What a stencil does to boxes of cells besides its formula, on a core or on a GPU.
+#pragma once
+
+#include "problem.hpp"
+
+namespace tessera::detail::stencil {
+
+/// Where a task runs.
+class Processor {
+ public:
+  explicit Processor(const Problem& problem) : problem_(problem) {}
+  Processor(const Problem& problem, CUstream_st* stream)
+      : problem_(problem), stream_(stream), on_device_(true) {}
+
+  void sweep(const Sweep& sweep, const Box& box, Prefetches& ahead) const;
+  void move(std::size_t array, const Move& move) const;
+  /// Serves the points that lie in the box, which is counted as they are.
+  void sparse(std::size_t array, const SparseStep& step, const Box& box) const;
+
+ private:
+  void relax(const Sweep& sweep, const Box& box) const;
+
+  const Problem& problem_;
+  CUstream_st* stream_ = nullptr;
+  bool on_device_ = false;
+};
+
+/// Two sums of changes as one, or the larger of two changes. NaN stays.
+double combine_changes(Norm norm, double a, double b);
+
+/// The order of `SparseStep::points`.
+inline bool comes_before(Index3 a, Index3 b) {
+  return std::tie(a.z, a.y, a.x) < std::tie(b.z, b.y, b.x);
+}
+
+}  // namespace tessera::detail::stencil

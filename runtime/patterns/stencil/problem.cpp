@@ -1,0 +1,146 @@
+#include "problem.hpp"
+
+#include <fmt/core.h>
+
+namespace tessera::detail::stencil {
+namespace {
+
+constexpr Index largest_radius = 1024;
+
+bool is_constant(Border border) { return border == Border::kept || border == Border::fixed; }
+
+/// The cell that a ghost is the image of. An axis shorter than the radius is met several times.
+Index source_of(Index ghost, Index cells, Border border) {
+  const Index period = border == Border::periodic ? cells : 2 * cells;
+  const Index place = (ghost % period + period) % period;
+  return place < cells ? place : period - 1 - place;
+}
+
+void add_images(Faces& faces, Border border, Interval ghosts, Index cells) {
+  std::vector<Image>& images = faces.images;
+  const std::size_t before = images.size();
+  for (Index ghost = ghosts.first; ghost < ghosts.end; ++ghost) {
+    const Index cell = source_of(ghost, cells, border);
+    if (images.size() > before) {
+      Image& last = images.back();
+      if (border == Border::periodic && cell == last.cells.end) {
+        ++last.cells.end;
+        continue;
+      }
+      if (border != Border::periodic && cell == last.cells.first - 1) {
+        last = {{cell, last.cells.end}, ghost, -1, last.by_rule};
+        continue;
+      }
+    }
+    images.push_back({{cell, cell + 1}, ghost, 1, border == Border::own});
+  }
+}
+
+Faces make_faces(AxisBorders borders, Index cells, Index radius) {
+  Faces faces{borders};
+  faces.with_constant_ghosts = {is_constant(borders.low) ? -radius : 0,
+                                cells + (is_constant(borders.high) ? radius : 0)};
+  if (cells == 0) return faces;
+  if (!is_constant(borders.low)) add_images(faces, borders.low, {-radius, 0}, cells);
+  if (!is_constant(borders.high)) add_images(faces, borders.high, {cells, cells + radius}, cells);
+  return faces;
+}
+
+Border for_coefficients(Border border) {
+  return border == Border::fixed || border == Border::own ? Border::mirrored : border;
+}
+
+}  // namespace
+
+Problem::Problem(StencilFormula given_formula, std::vector<StencilArray> given_arrays,
+                 const StencilShape& given)
+    : formula(std::move(given_formula)),
+      arrays(std::move(given_arrays)),
+      shape(given),
+      dimensions(given.size.z != 0 ? 3 : (given.size.y != 0 ? 2 : 1)),
+      sweeps_a_step(given.red_black ? 2 : 1) {
+  const std::array borders{shape.borders.x, shape.borders.y, shape.borders.z};
+  double cells = 1;
+  bool has_own = false;
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto [low, high] = axis < dimensions ? borders[axis] : AxisBorders{};
+    if (axis < dimensions) {
+      size[axis] = shape.size[axis];
+      radius[axis] = shape.radius[axis];
+    }
+    const char name = "xyz"[axis];
+    if (size[axis] < 1) fail(fmt::format("its size along {} is {}", name, size[axis]));
+    if (radius[axis] < 0 || radius[axis] > largest_radius) {
+      fail(fmt::format("its radius along {} is {}, not from 0 to {}", name, radius[axis],
+                       largest_radius));
+    }
+    if (shape.tile[axis] < 0 || shape.steps_a_pass < 0) fail("its tile or pass is negative");
+    if ((low == Border::periodic) != (high == Border::periodic)) {
+      fail(fmt::format("only one face of {} is periodic; make it both or neither", name));
+    }
+    first[axis] = low == Border::kept ? radius[axis] : 0;
+    interior[axis] =
+        std::max<Index>(size[axis] - first[axis] - (high == Border::kept ? radius[axis] : 0), 0);
+    if (interior[axis] > 0 && interior[axis] < radius[axis] && is_constant(low) != is_constant(high)) {
+      fail(fmt::format("along {} it mirrors {} cells at one face, but updates only {}", name,
+                       radius[axis], interior[axis]));
+    }
+    field_faces[axis] = make_faces({low, high}, interior[axis], radius[axis]);
+    coefficient_faces[axis] =
+        make_faces({for_coefficients(low), for_coefficients(high)}, interior[axis], radius[axis]);
+    has_own = has_own || low == Border::own || high == Border::own;
+    cells *= static_cast<double>(size[axis]);
+  }
+
+  for (std::size_t index = 0; index < arrays.size(); ++index) {
+    const StencilArray& array = arrays[index];
+    for (const std::span<std::byte> level : array.levels) {
+      const Index count = std::ssize(level) / array.cell_bytes;
+      if (static_cast<double>(count) == cells) continue;
+      fail(fmt::format("its size is {} x {} x {}, but array {} has {} cells", size.x, size.y, size.z,
+                       index + 1, count));
+    }
+    cell_bytes += array.cell_bytes * buffers_of(array);
+    inputs += array.levels.size();
+    if (array.constant) continue;
+    fields.push_back(index);
+    if (has_own != (array.move_by_rule != nullptr)) {
+      fail(has_own ? "a face is Border::own, so each field needs a rule: field(u).beyond(rule)"
+                   : "a field has a rule from beyond(), but no face is Border::own");
+    }
+    if (shape.red_black && array.levels.size() > 1) fail("red-black order takes one time level");
+  }
+  if (shape.red_black) require_reals("red-black order");
+}
+
+void Problem::fail(const std::string& cause) const {
+  throw Error(fmt::format("stencil '{}': {}", shape.name, cause));
+}
+
+void Problem::require_reals(const char* what) const {
+  for (const std::size_t field : fields) {
+    if (*arrays[field].type == typeid(float) || *arrays[field].type == typeid(double)) continue;
+    fail(fmt::format("{} needs fields of float or double", what));
+  }
+}
+
+void Problem::check_reach(Index step) const {
+  if (interior.volume() == 0) return;
+  const Index3 middle = first + Index3{interior.x / 2, interior.y / 2, interior.z / 2};
+  std::vector<Cells> cells;
+  for (const StencilArray& array : arrays) {
+    for (const std::span<std::byte> level : array.levels) {
+      cells.push_back(Cells{level.data(), size.x, size.x * size.y}.from(middle, array.cell_bytes));
+    }
+  }
+  cells.resize(cells.size() + fields.size());
+  const Index3 reach = formula.reach(formula.object.get(), {cells.data(), middle, step});
+  for (int axis = 0; axis < 3; ++axis) {
+    if (reach[axis] <= radius[axis]) continue;
+    fail(fmt::format("its formula looks {} cells along {}, but {}", reach[axis], "xyz"[axis],
+                     axis < dimensions ? fmt::format("its radius is {}", radius[axis])
+                                       : "its size has no such axis"));
+  }
+}
+
+}  // namespace tessera::detail::stencil

@@ -1,0 +1,89 @@
+// A stencil as the program gave it, checked.
+//
+// The cells that a step updates are the *interior*, and all coordinates in this folder count from its
+// first cell. Around it lie *ghost cells*, as deep as the radius. Beyond a kept or fixed face they
+// never change. Beyond the others they are *images* of interior cells, and whoever computes a cell
+// also writes its images.
+#pragma once
+
+#include <array>
+#include <tessera/stencil.hpp>
+#include <vector>
+
+namespace tessera::detail::stencil {
+
+/// The indices from `first` up to `end`.
+struct Interval {
+  Index first = 0;
+  Index end = 0;
+
+  [[nodiscard]] Index size() const { return end - first; }
+  [[nodiscard]] bool empty() const { return end <= first; }
+  [[nodiscard]] bool contains(Index index) const { return first <= index && index < end; }
+  Interval operator&(Interval other) const {
+    return {std::max(first, other.first), std::min(end, other.end)};
+  }
+};
+
+inline Box box_of(Interval x, Interval y, Interval z) {
+  return {{x.first, y.first, z.first}, {x.size(), y.size(), z.size()}};
+}
+inline Interval along(const Box& box, int axis) { return {box.origin[axis], box.end(axis)}; }
+inline Index3 operator+(Index3 a, Index3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+inline Index3 operator-(Index3 a, Index3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+inline Index divide_up(Index count, Index by) { return (count + by - 1) / by; }
+inline Index round_up(Index count, Index to) { return divide_up(count, to) * to; }
+
+/// Along one axis: ghost `ghost + i * direction` is the image of cell `cells.first + i`.
+struct Image {
+  Interval cells;
+  Index ghost = 0;
+  Index direction = 1;
+  bool by_rule = false;
+};
+
+/// The faces of one axis, as one array sees them.
+struct Faces {
+  AxisBorders borders;
+  std::vector<Image> images{};
+  Interval with_constant_ghosts{};
+};
+
+struct Problem {
+  /// Throws if the arrays or the formula do not suit the shape.
+  Problem(StencilFormula formula, std::vector<StencilArray> arrays, const StencilShape& shape);
+
+  /// Throws an `Error` that names the stencil.
+  [[noreturn]] void fail(const std::string& cause) const;
+  /// Throws if the formula looks beyond the radius, as far as one call of it shows.
+  void check_reach(Index step) const;
+  /// Throws unless every field is of `float` or `double`.
+  void require_reals(const char* what) const;
+
+  [[nodiscard]] const std::array<Faces, 3>& faces_of(const StencilArray& array) const {
+    return array.constant ? coefficient_faces : field_faces;
+  }
+  /// A field of one level needs a second buffer. With more, the new level replaces the oldest.
+  static Index buffers_of(const StencilArray& array) {
+    return array.constant ? 1 : std::max<Index>(std::ssize(array.levels), 2);
+  }
+
+  StencilFormula formula;
+  std::vector<StencilArray> arrays;
+  StencilShape shape;
+  const CudaStencil* cuda = nullptr;
+
+  int dimensions = 1;
+  Index3 size{1, 1, 1};  ///< Of the program's arrays.
+  Index3 radius;
+  Index3 first;  ///< Where the interior starts in the program's arrays.
+  Index3 interior{1, 1, 1};
+  Index sweeps_a_step = 1;  ///< Two in red-black order.
+  Index cell_bytes = 0;     ///< Of all buffers together.
+  std::size_t inputs = 0;   ///< Of the formula.
+  std::vector<std::size_t> fields;  ///< Indices into `arrays`.
+  std::array<Faces, 3> field_faces;
+  std::array<Faces, 3> coefficient_faces;  ///< Mirrored where a field is fixed or has a rule.
+};
+
+}  // namespace tessera::detail::stencil

@@ -1,0 +1,83 @@
+// The grids that a stencil works in, and the tasks on them. They are the runtime's own, so their
+// rows are aligned and padded, they have room for ghost cells, and their pages lie where they are
+// used.
+#pragma once
+
+#include <map>
+
+#include "pass.hpp"
+
+namespace tessera::detail::stencil {
+
+/// Cells of any type. The strides of a view count cells, but its pointers count bytes.
+using AnyGrid = GridBlock<std::byte>;
+
+/// The sources or the receivers of one field that lie in one tile, for one run.
+struct SparseGroup {
+  std::size_t field = 0;
+  bool sources = false;
+  Box bounds;
+  Vector<SparsePoint> points{};
+  Vector<std::byte> values{};
+};
+
+/// Some steps of a run.
+struct Leg {
+  Index first_step = 0;  ///< Of the run, among those of all runs.
+  Index done = 0;        ///< In the run.
+  Index steps = 0;
+  std::span<const SparseGroup> sparse{};
+  const std::function<void(Index)>* progress = nullptr;
+  bool measured = false;
+  Norm norm = Norm::largest;
+};
+
+class Workspace {
+ public:
+  /// Tasks point at the workspace and at the problem, so wait for them before either ends.
+  Workspace(Runtime& rt, const Problem& problem, Tiling tiling, bool on_device);
+
+  /// Lends the program's arrays to the runtime, until `give_back`.
+  void borrow();
+  void give_back() { lent_.clear(); }
+
+  /// Fills the grids from the program's arrays, which step `step` is to read.
+  void load(Index step);
+  void advance(const Leg& leg);
+  /// Copies the fields to the program's arrays.
+  void store();
+  /// Calls `look` while those arrays stay as they are, as a task if there is a worker for it.
+  void look_at_arrays(const std::function<void()>& look);
+  /// Waits for the last leg, which was measured, and returns the gathered change of each step.
+  std::vector<double> changes(const Leg& leg);
+
+  [[nodiscard]] Index3 tile_of(Index3 cell) const;
+  [[nodiscard]] bool on_device() const { return on_device_; }
+
+ private:
+  struct Views;
+  struct Uses;
+
+  [[nodiscard]] AnyGrid block(const AnyGrid& grid, const Box& cells) const;
+  const std::vector<Share>& shares(Index sweeps);
+  void submit(const std::string& name, const Uses& uses, int worker,
+              std::function<void(const Processor&, const Views&)> work);
+  void load_box(std::size_t array, Index buffer, const Box& box);
+  void submit_pass(const Leg& leg, Index done, Index sweeps, Index period);
+  /// The worker of the slab that a share starts in, or -1 for any.
+  [[nodiscard]] int home_of(const Share& share) const;
+
+  Runtime& rt_;
+  const Problem& problem_;
+  Tiling tiling_;
+  bool on_device_;
+  Index3 padding_;
+  std::vector<std::vector<AnyGrid>> grids_;  // For each array, its buffers.
+  Index turns_ = 0;
+  std::map<Index, std::vector<Share>>
+      shares_;                           // By the sweeps of the pass, in order of submission.
+  std::vector<Vector<double>> changes_;  // For each share, for each sweep of a leg.
+  std::vector<std::vector<Attached<Grid<std::byte>>>> lent_;  // For each array, its levels.
+};
+
+}  // namespace tessera::detail::stencil

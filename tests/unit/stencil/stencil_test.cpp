@@ -1,0 +1,152 @@
+#include <atomic>
+#include <cmath>
+#include <thread>
+
+#include "plain_loop.hpp"
+
+namespace tessera::testing {
+namespace {
+
+Options cores(int count) { return {.cpus = count, .devices = "none"}; }
+
+void expect_error(const std::function<void()>& action, std::string_view cause) {
+  try {
+    action();
+    ADD_FAILURE() << "no error about: " << cause;
+  } catch (const Error& error) {
+    EXPECT_NE(std::string_view(error.what()).find(cause), std::string_view::npos) << error.what();
+  }
+}
+
+TEST(Stencil, RandomShapesGiveThePlainLoopsBits) {
+  Runtime rt(cores(3));
+  expect_plain_results(rt, 0, 60);
+}
+
+TEST(Stencil, AnotherPolicyGivesThemToo) {
+  Runtime rt({.scheduler = "static:cyclic", .cpus = 2, .devices = "none"});
+  expect_plain_results(rt, 1000, 8);
+}
+
+TEST(Stencil, GridsBeyondTheCacheGiveThemToo) {
+  Runtime rt(cores(2));
+  std::mt19937 random(1);
+  const AxisBorders ruled{Border::own, Border::kept};
+  expect_plain_result(
+      rt, {.size = {3001, 83}, .radius = {1, 1}, .borders = {Border::periodic, ruled}}, 5, random);
+  expect_plain_result(
+      rt, {.size = {59, 67, 61}, .borders = {ruled, Border::periodic, Border::periodic}}, 4,
+      random);
+}
+
+TEST(Stencil, ThinTilesOfManyWorkersGiveThemToo) {
+  Runtime rt(cores(8));
+  std::mt19937 random(1);
+  const AxisBorders ruled{Border::own, Border::kept};
+  expect_plain_result(
+      rt,
+      {.size = {67, 23, 31}, .radius = 4, .borders = {Border::periodic, ruled, Border::mirrored}},
+      9, random);
+  expect_plain_result(
+      rt, {.size = {997, 23}, .radius = {2, 4}, .borders = {ruled, Border::mirrored}}, 8, random);
+  expect_plain_convergence(rt, {.size = {2001, 31}, .red_black = true}, {0.02, 20, Norm::mean});
+}
+
+TEST(Stencil, StopsAtThePlainLoopsStep) {
+  Runtime rt(cores(3));
+  expect_plain_convergences(rt);
+}
+
+TEST(Stencil, ASummedResidualHasTheSameBitsOnAnyNumberOfWorkers) {
+  const auto residual = [](int workers) {
+    Runtime rt(cores(workers));
+    std::mt19937 random(1);
+    std::vector u = random_cells<double>(random, 400 * 400);
+    return Stencil(rt, {.size = {400, 400}}, Smooth{}, field(u))
+        .run_until({0, 3, Norm::mean})
+        .residual;
+  };
+  EXPECT_EQ(residual(1), residual(5));
+}
+
+TEST(Stencil, TakesCellsOfOtherTypes) {
+  struct Pair {
+    short count;
+    char mark;
+  };
+  Runtime rt(cores(2));
+  std::vector<Pair> ring(101);
+  ring[99] = {7, 'a'};
+  const auto shift = [](Around<Pair> cell) { return cell(-1); };
+  Stencil(rt, {.size = {101}, .borders = Border::periodic}, shift, field(ring)).run(5);
+  EXPECT_EQ(ring[3].count, 7);
+  EXPECT_EQ(ring[3].mark, 'a');
+  EXPECT_EQ(ring[99].count, 0);
+}
+
+TEST(Stencil, OneCellIsKeptOrWrapped) {
+  Runtime rt(cores(2));
+  std::vector<double> u{5};
+  Stencil(rt, {.size = {1, 1}}, Smooth{}, field(u)).run(3);
+  EXPECT_EQ(u[0], 5);
+  Stencil(rt, {.size = {1, 1}, .borders = {Border::periodic, Border::fixed}}, Smooth{},
+          field(u).outside(10))
+      .run(1);
+  EXPECT_DOUBLE_EQ(u[0], 7);
+}
+
+TEST(Stencil, StepsGoOnBesideASnapshot) {
+  Runtime rt(cores(2));
+  std::vector<double> u(100);
+  Stencil stencil(rt, {.size = {10, 10}, .steps_a_pass = 1}, Smooth{}, field(u));
+  std::atomic<Index> begun{0};
+  stencil.on_progress([&](Index steps) { begun = steps; });
+  std::vector<Index> snapshots;
+  stencil.every(4, [&](Index steps) {
+    snapshots.push_back(steps);
+    while (begun < 7) std::this_thread::yield();
+  });
+  stencil.run(8);
+  EXPECT_EQ(snapshots, (std::vector<Index>{4, 8}));
+}
+
+TEST(Stencil, RunsAgainAfterAnError) {
+  Runtime rt(cores(2));
+  std::vector<double> u(100, 1);
+  Stencil stencil(rt, {.size = {10, 10}}, Smooth{}, field(u));
+  stencil.on_progress([](Index /*steps*/) { throw Error("stop"); });
+  expect_error([&] { stencil.run(3); }, "stop");
+  EXPECT_EQ(stencil.steps(), 0);
+  stencil.on_progress({});
+  u[55] = 6;
+  stencil.run(1);
+  EXPECT_DOUBLE_EQ(u[54], 2);
+}
+
+TEST(Stencil, NamesEachMistake) {
+  Runtime rt(cores(1));
+  std::vector<double> u(100);
+  const auto make = [&](const StencilShape& shape) {
+    return Stencil(rt, shape, Smooth{}, field(u));
+  };
+  expect_error([&] { make({.size = {10, 11}}); }, "array 1 has 100 cells");
+  expect_error([&] { make({.size = {-10, -10}}); }, "size along x is -10");
+  expect_error([&] { make({.size = {10, 10}, .radius = {1, 0}}).run(1); }, "looks 1 cells along y");
+  expect_error([&] { make({.size = {100}}).run(1); }, "no such axis");
+  expect_error([&] { make({.size = {10, 10}, .borders = Border::own}); }, "needs a rule");
+  expect_error([&] { make({.size = {10, 10}, .borders = {{Border::periodic, Border::kept}, {}}}); },
+               "only one face of x");
+
+  Stencil stencil = make({.size = {10, 10}});
+  expect_error([&] { stencil.run(-1); }, "-1 steps");
+  expect_error([&] { stencil.add_source({0, 5}, std::vector<double>(1)); }, "update only 1 to 8");
+  expect_error([&] { stencil.add_source({5, 5}, std::vector<float>(1)); }, "another type");
+  expect_error([&] { stencil.run_until({.tolerance = 1}); }, "needs most_steps");
+  u[55] = std::nan("");
+  for (const Norm norm : {Norm::largest, Norm::mean}) {
+    expect_error([&] { stencil.run_until({1e-3, 10, norm}); }, "residual of step 1 is");
+  }
+}
+
+}  // namespace
+}  // namespace tessera::testing
