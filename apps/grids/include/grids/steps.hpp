@@ -1,0 +1,39 @@
+// What the apps on the stencil helper share: options, frames and progress, and the GPU's module.
+#pragma once
+
+#include <kit/app.hpp>
+#include <tessera/stencil.hpp>
+
+namespace tessera::grids {
+
+/// `own`, and then `--tile` and `--steps-a-pass`.
+std::vector<kit::Option> with_tuning_options(std::vector<kit::Option> own);
+
+/// A shape with the name and those two options.
+StencilShape tuned_shape(const kit::Settings& settings, const std::string& name, Index3 size);
+
+/// An option of type text that takes `N`, `WxH` or `WxHxD`, and the number of its sides.
+std::pair<kit::Size, int> size_option(const kit::Settings& settings, const std::string& name);
+
+/// Whether a run is long enough to repay the half second that CUDA takes to start.
+bool repays_gpu(Index cells, Index steps);
+
+/// If there is a GPU, gives the stencil the kernels that a function of the module returns.
+void use_module(Stencil& stencil, const Runtime& rt, std::string_view module, const char* function);
+
+/// If there is a GPU, opens the module and starts the device.
+void warm_up_gpu(Runtime& rt, std::string_view module, const char* function);
+
+/// Calls `advance(steps)` with as many steps as fit before each frame, until it returns false.
+void between_frames(kit::Run& run, Index steps, const std::function<bool(Index)>& advance);
+
+/// Runs the stencil, with frames and progress.
+void run_stencil(Stencil& stencil, kit::Run& run, Index steps);
+
+/// For the other variants, before each step.
+inline void begin_step(kit::Run& run, Index step, Index steps) {
+  run.frame(step);
+  run.progress(static_cast<double>(step), static_cast<double>(steps));
+}
+
+}  // namespace tessera::grids

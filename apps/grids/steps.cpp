@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <grids/steps.hpp>
+#include <tessera/cuda.hpp>
+
+namespace tessera::grids {
+
+std::vector<kit::Option> with_tuning_options(std::vector<kit::Option> own) {
+  own.push_back({.name = "tile",
+                 .type = kit::Option::Type::text,
+                 .help = "N, WxH or WxHxD: the cells of a task. Default: to suit the cores"});
+  own.push_back({.name = "steps-a-pass",
+                 .help = "The steps that a task does. Default: to suit the cache",
+                 .most = 256});
+  return own;
+}
+
+std::pair<kit::Size, int> size_option(const kit::Settings& settings, const std::string& name) {
+  const std::string& text = settings.text(name);
+  const int sides = 1 + static_cast<int>(std::ranges::count_if(
+                            text, [](char letter) { return letter == 'x' || letter == 'X'; }));
+  kit::Settings parsed(
+      {{.name = name, .type = kit::Option::Type::size, .dimensions = std::clamp(sides, 2, 3)}});
+  parsed.set(name, text);
+  return {parsed.size(name), sides};
+}
+
+StencilShape tuned_shape(const kit::Settings& settings, const std::string& name, Index3 size) {
+  StencilShape shape{.size = size, .name = name};
+  if (settings.has("tile")) {
+    const auto [tile, sides] = size_option(settings, "tile");
+    shape.tile = {tile.width, tile.height, sides == 1 ? tile.width : (sides == 3 ? tile.depth : 0)};
+  }
+  if (settings.has("steps-a-pass")) shape.steps_a_pass = settings.integer("steps-a-pass");
+  return shape;
+}
+
+bool repays_gpu(Index cells, Index steps) {
+  return cells >= (1 << 18) && static_cast<double>(cells) * static_cast<double>(steps) >= 2e10;
+}
+
+void use_module(Stencil& stencil, const Runtime& rt, std::string_view module, const char* function) {
+  if (rt.machine().count(cuda) == 0) return;
+  stencil.use(*kit::module_function<const CudaStencil*()>(module, function)());
+}
+
+void warm_up_gpu(Runtime& rt, std::string_view module, const char* function) {
+  if (rt.machine().count(cuda) == 0) return;
+  kit::module_function<const CudaStencil*()>(module, function);
+  rt.submit(Kernel{"start", cuda([](CudaContext& /*context*/, int* /*value*/) {})},
+            write(rt.value<int>()));
+  rt.wait();
+}
+
+void between_frames(kit::Run& run, Index steps, const std::function<bool(Index)>& advance) {
+  for (Index done = 0; done < steps;) {
+    run.frame(done);
+    const Index leg = std::min(steps - done, run.steps_to_frame(done));
+    if (!advance(leg)) return;
+    done += leg;
+  }
+}
+
+void run_stencil(Stencil& stencil, kit::Run& run, Index steps) {
+  stencil.on_progress([&run, steps](Index done) {
+    run.progress(static_cast<double>(done), static_cast<double>(steps));
+  });
+  between_frames(run, steps, [&](Index leg) {
+    stencil.run(leg);
+    return true;
+  });
+}
+
+}  // namespace tessera::grids

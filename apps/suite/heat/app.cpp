@@ -1,0 +1,123 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <heat/heat.hpp>
+#include <numeric>
+#include <openmp/variant.hpp>
+
+namespace tessera::apps::heat {
+namespace {
+
+constexpr int copies = 3;
+
+State with_options(grids::Array<double> u, const kit::Settings& settings) {
+  const double alpha = settings.real("alpha");
+  if (alpha < 0 || alpha > 0.5 / u.dimensions) {
+    throw OptionError(
+        fmt::format("--alpha {} is unstable: in {} dimensions it must be from 0 to 1/{}", alpha,
+                    u.dimensions, 2 * u.dimensions));
+  }
+  const bool periodic = settings.text("boundary") == "periodic";
+  StencilShape shape = grids::tuned_shape(settings, "heat", u.grid_size());
+  shape.borders = periodic ? Border::periodic : Border::kept;
+  return {std::move(u), alpha, periodic, settings.integer("steps"), std::move(shape)};
+}
+
+State load(const kit::Settings& settings) {
+  return with_options(grids::read_array<double>(settings, {2, 3, copies}), settings);
+}
+
+/// A hot ball and a cold bar, in a body at 20 degrees.
+State generate(const kit::Settings& settings) {
+  const auto [size, sides] = grids::size_option(settings, "size");
+  grids::Array<double> u = grids::make_array<double>(settings, size, std::max(sides, 2), copies);
+  const Index3 n = u.size;
+  const auto place = [](Index at, Index count) { return (at + 0.5) / static_cast<double>(count); };
+  const auto cell = [&](double share) { return static_cast<Index>(share * n.x); };
+  for (Index z = 0; z < n.z; ++z) {
+    for (Index y = 0; y < n.y; ++y) {
+      double* row = &u(0, y, z);
+      std::fill_n(row, n.x, 20.0);
+      const double dy = place(y, n.y) - 0.45;
+      const double dz = place(z, n.z) - 0.5;
+      const double chord = std::sqrt(std::max(0.04 - dy * dy - dz * dz, 0.0));
+      std::fill(row + cell(0.35 - chord), row + cell(0.35 + chord), 100.0);
+      if (std::abs(dy) < 0.3) std::fill(row + cell(0.65), row + cell(0.75), 1.0);
+    }
+  }
+  return with_options(std::move(u), settings);
+}
+
+kit::Figures figures(const State& state, double /*seconds*/) {
+  const grids::Array<double>& u = state.u;
+  // By columns, which is vectorised and keeps the partial sums small.
+  std::vector<double> columns(u.size.x);
+  for (Index row = 0; row < u.size.y * u.size.z; ++row) {
+    for (Index x = 0; x < u.size.x; ++x) columns[x] += u(x, row);
+  }
+  const double sum = std::accumulate(columns.begin(), columns.end(), 0.0);
+  if (!std::isfinite(sum)) {
+    throw Error("the temperatures are so large that their sums overflow; scale the input down");
+  }
+  return {{"sum", sum}, {"steps", state.steps}};
+}
+
+}  // namespace
+
+kit::App app() {
+  using Type = kit::Option::Type;
+  return kit::make_app<State>({
+      .name = "heat",
+      .summary = "The heat equation in two or three dimensions, by explicit steps",
+      .options = grids::with_tuning_options({
+          {.name = "size",
+           .type = Type::text,
+           .help = "N or WxH, or WxHxD for three dimensions",
+           .preset = "512",
+           .without_input = true},
+          {.name = "steps", .help = "Time steps", .preset = "1000", .least = 0},
+          {.name = "alpha",
+           .type = Type::real,
+           .help = "Diffusivity * dt / dx^2: at most 1/4, or 1/6 in three dimensions",
+           .preset = "0.1"},
+          {.name = "boundary",
+           .type = Type::text,
+           .help = "Whether the outermost cells keep their values, or the grid wraps round",
+           .preset = "fixed",
+           .choices = {"fixed", "periodic"}},
+      }),
+      .inputs = {"the temperatures, as .npy"},
+      .load = load,
+      .generate = generate,
+      .variants = {{.name = "blocked",
+                    .summary = "The stencil helper: several steps in cache, or a GPU",
+                    .run = run_blocked,
+                    .warm_up = [](const State& /*state*/,
+                                  Runtime& rt) { grids::warm_up_gpu(rt, "heat_cuda", "heat_2d"); },
+                    .worth_devices =
+                        [](const State& state) {
+                          return grids::repays_gpu(state.u.size.volume(), state.steps);
+                        }},
+                   openmp::variant<State>("One parallel, vectorised sweep a step", run_omp),
+                   {.name = "seq",
+                    .summary = "One cell at a time, on one core",
+                    .run = run_seq,
+                    .plain = true}},
+      .figures = figures,
+      .compare = [](const State& result,
+                    const State& reference) { return first_difference(result.u, reference.u); },
+      .formats = {{".npy",
+                   [](const State& state, const kit::Write& write) {
+                     io::write_npy(state.u.cells, state.u.shape(), write);
+                   }}},
+      .extent = [](const State& state) { return kit::Region{0, 0, state.u.size.x, state.u.size.y}; },
+      .picture =
+          [](const State& state, const kit::Window& window) {
+            const Index3 n = state.u.size;
+            return grids::draw<double>({&state.u(0, 0, n.z / 2), n.x, n.y, n.x}, window,
+                                       grids::Scale::range);
+          },
+  });
+}
+
+}  // namespace tessera::apps::heat

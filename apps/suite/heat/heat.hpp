@@ -1,0 +1,21 @@
+// The heat equation in two or three dimensions, by explicit steps.
+#pragma once
+
+#include <grids/array.hpp>
+#include <grids/steps.hpp>
+
+namespace tessera::apps::heat {
+
+struct State {
+  grids::Array<double> u;
+  double alpha = 0;
+  bool periodic = false;
+  Index steps = 0;
+  StencilShape shape{};
+};
+
+void run_seq(State& state, kit::Run& run);
+void run_omp(State& state, kit::Run& run);
+void run_blocked(State& state, kit::Run& run);
+
+}  // namespace tessera::apps::heat

@@ -1,0 +1,6 @@
+if(NOT TESSERA_APPS)
+  return()
+endif()
+tessera_add_benchmark(stencil_ports ports.cpp)
+target_link_libraries(stencil_ports PRIVATE tessera_grids tessera_openmp)
+target_compile_options(stencil_ports PRIVATE -ffp-contract=off)
