@@ -1,2 +1,5 @@
 tessera_add_app_test(solvers_test solvers_test.cpp LIBRARIES tessera_io_npy)
-target_compile_definitions(solvers_test PRIVATE TESSERA_SUITE="${PROJECT_SOURCE_DIR}/apps/suite")
+if(TARGET solvers_test)
+  target_compile_definitions(solvers_test
+    PRIVATE TESSERA_SUITE="${PROJECT_SOURCE_DIR}/apps/suite")
+endif()
