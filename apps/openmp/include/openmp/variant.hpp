@@ -12,9 +12,9 @@ void start_team(const Runtime& runtime);
 /// `run` has plain `#pragma omp parallel` regions. Its threads start before the clock does, as
 /// workers do. OpenMP moves a region into a function of its own, so call `vectorised` inside it.
 template <class State>
-kit::Variant<State> variant(std::string summary, void (*run)(State&, kit::Run&)) {
+kit::Variant<State> variant(const char* summary, void (*run)(State&, kit::Run&)) {
   return {.name = "omp",
-          .summary = std::move(summary),
+          .summary = summary,
           .run = run,
           .warm_up = [](const State& /*state*/, Runtime& runtime) { start_team(runtime); },
           .worth_devices = [](const State& /*state*/) { return false; }};
