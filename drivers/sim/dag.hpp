@@ -103,6 +103,13 @@ class Dag {
 };
 
 inline std::size_t whole(double bytes) { return static_cast<std::size_t>(std::min(bytes, 0x1p62)); }
+/// What the runtime pins of a store, which is all or nothing.
+inline double pinned_bytes(const TaskGraph::Store& store) {
+  constexpr double least = 1 << 20;
+  auto bytes = static_cast<double>(store.element_bytes);
+  for (int axis = 0; axis < 3; ++axis) bytes *= static_cast<double>(store.size[axis]);
+  return bytes < least ? 0 : bytes;
+}
 constexpr bool is_read(Mode mode) { return mode != Mode::overwrite; }
 constexpr bool is_written(Mode mode) { return mode != Mode::read; }
 

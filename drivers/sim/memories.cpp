@@ -47,6 +47,8 @@ Memories::Memories(const Dag& dag, const Platform& platform, const double& now, 
                             format_bytes(needed), platform.name, format_bytes(in_hosts)));
   }
 
+  for (const TaskGraph::Store& store : dag.graph.stores)
+    pin_time_.push_back(pinned_bytes(store) * platform.overheads.pin);
   find_routes(platform);
   std::map<std::string_view, int> buses;
   for (std::size_t link = 0; link < links_.size(); ++link) {
@@ -194,9 +196,17 @@ std::optional<double> Memories::make_room(int memory, double bytes) {
 
 // Copies.
 
+void Memories::pin_host(Id datum) {
+  if (dag_.edge_of(datum) != nullptr || dag_.graph.data[datum].store == none) return;
+  const double seconds = std::exchange(pin_time_[dag_.graph.data[datum].store], 0);
+  pinning_ += seconds;
+  pinned_at_ = std::max(pinned_at_, now_) + seconds;
+}
+
 double Memories::send(Id datum, double bytes, int link, double earliest) {
   const Link& wire = links_[link];
-  double start = std::max(earliest, now_);
+  pin_host(datum);
+  double start = std::max({earliest, now_, pinned_at_});
   for (const int channel : channels_[link]) start = std::max(start, free_at_[channel]);
   const double sent = start + bytes / wire.bytes_per_second;
   for (const int channel : channels_[link]) free_at_[channel] = sent;
@@ -306,12 +316,14 @@ void Memories::release(Id task, Pins& pins) {
 }
 
 void Memories::prefetch(Id task, int memory) {
+  const double before = pinning_;
   bool full = false;
   dag_.for_each_datum(task, [&](Id datum, Mode mode) {
     if (full || !is_read(mode) || find(datum, memory) != none) return;
     full = spaces_[memory].room < dag_.bytes_of(datum);
     if (!full) fetch(datum, memory, now_);
   });
+  pinned_in_prefetch += pinning_ - before;
 }
 
 double Memories::bring_home(const TaskGraph::Hold& hold) {

@@ -46,6 +46,7 @@ class Memories {
   [[nodiscard]] double bytes_present(Id task, int memory) const;
 
   double bytes_moved = 0;
+  double pinned_in_prefetch = 0;  ///< Seconds.
   std::size_t evictions = 0;
   std::vector<Copy> copies;
 
@@ -97,12 +98,16 @@ class Memories {
   std::optional<double> make_room(int memory, double bytes);
   Id fetch(Id datum, int memory, double earliest);
   double send(Id datum, double bytes, int link, double earliest);
+  void pin_host(Id datum);
   double send_strip(Id datum, int from, int to);
 
   const Dag& dag_;
   const std::vector<Link>& links_;
   const double& now_;
   bool keep_copies_;
+  std::vector<double> pin_time_;  // For each store, until it is pinned.
+  double pinning_ = 0;            // Seconds so far.
+  double pinned_at_ = 0;          // No copy starts before.
   std::vector<Space> spaces_;
   std::vector<Route> routes_;
   std::vector<std::vector<int>> channels_;  // For each link: itself, and its buses.

@@ -1,5 +1,6 @@
 // What a trace says about a program and about the machine that ran it.
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 #include <tessera/trace.hpp>
@@ -15,11 +16,11 @@ using sim::none;
 
 double seconds(Trace::Time time) { return static_cast<double>(time) * 1e-9; }
 
-double median(std::vector<double> values) {
+double quantile(std::vector<double> values, double share) {
   if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
+  const auto place = values.begin() + static_cast<std::ptrdiff_t>(share * values.size());
+  std::ranges::nth_element(values, place);
+  return *place;
 }
 
 std::size_t bytes_of(const Trace::Tile& tile) {
@@ -166,6 +167,41 @@ std::vector<TaskGraph::Use> brought_home(const Trace& trace, const TaskGraph& gr
   return uses;
 }
 
+/// From when a device first needed a large store until the first copy of it began.
+struct Pinning {
+  Trace::Time from = std::numeric_limits<Trace::Time>::max();
+  Trace::Time to = 0;
+  double bytes = 0;
+};
+
+std::vector<Pinning> pinnings_of(const Trace& trace) {
+  std::map<std::uint64_t, Pinning> by_store;
+  for (const Trace::Transfer& copy : trace.transfers()) {
+    const Trace::Store store = trace.tile(copy.tile).store;
+    const double bytes =
+        sim::pinned_bytes({.element_bytes = store.element_bytes, .size = store.size});
+    if (bytes > 0) by_store.try_emplace(store.id, Pinning{.to = copy.started, .bytes = bytes});
+  }
+  for (Node node = 0; !by_store.empty() && node < trace.task_count(); ++node) {
+    const Trace::Task task = trace.task(node);
+    if (trace.machine().workers[task.worker].kind() == cpu) continue;
+    for (const Trace::Use use : trace.uses(node)) {
+      const auto found = by_store.find(trace.tile(use.tile()).store.id);
+      // A task that has run before the copy did not need it.
+      if (found != by_store.end() && task.started >= found->second.to)
+        found->second.from = std::min(found->second.from, task.ready);
+    }
+  }
+  std::vector<Pinning> pinnings;
+  Trace::Time free_from = 0;
+  for (const auto& [store, pinning] : by_store)
+    if (pinning.from < pinning.to) pinnings.push_back(pinning);
+  std::ranges::sort(pinnings, {}, &Pinning::to);
+  for (Pinning& pinning : pinnings)
+    pinning.from = std::max(pinning.from, std::exchange(free_from, pinning.to));
+  return pinnings;
+}
+
 /// Likewise for the program, whose waits become what the simulated program waits for.
 void time_program(const Trace& trace, const Trace::Scope& scope, TaskGraph& graph) {
   if (scope.first == scope.end) return;
@@ -173,26 +209,33 @@ void time_program(const Trace& trace, const Trace::Scope& scope, TaskGraph& grap
   Trace::Time clock = trace.task(scope.first).submitted;
   Trace::Time last_end = clock;
   double worked = 0;
+  const std::vector<Pinning> pinnings = pinnings_of(trace);
   const auto work_until = [&](Trace::Time time) {
-    if (time > clock && timed) worked += seconds(time - clock);
-    clock = std::max(clock, time);
+    if (time <= clock) return;
+    Trace::Time work = timed ? time - clock : 0;
+    // A submit that lasts through a pinning has done it, in a policy's prefetch.
+    for (const Pinning& pinning : pinnings) {
+      const Trace::Time overlap = std::min(time, pinning.to) - std::max(clock, pinning.from);
+      if (timed && overlap > (pinning.to - pinning.from) / 2) work -= overlap;
+    }
+    worked += seconds(work);
+    clock = time;
   };
   auto wait = std::ranges::lower_bound(trace.waits(), clock, {}, &Trace::Wait::from);
   for (Node next = scope.first; next <= scope.end; ++next) {
     const bool at_end = next == scope.end;
     const Trace::Time submitted = at_end ? trace.end() : trace.task(next).submitted;
     for (; wait != trace.waits().end() && wait->from < submitted; ++wait) {
-      // What the program does when it has all of its results is no part of the run.
-      if (at_end && clock >= last_end) return;
       work_until(wait->from);
       clock = std::max(clock, wait->to);
       TaskGraph::Hold hold{.before = at_end ? trace.task_count() : next, .at = worked};
       for (const Trace::Use use : wait->uses) hold.uses.push_back({use.tile(), use.mode()});
       if (wait->what == Trace::Wait::For::all) {
         if (!at_end) graph.tasks[next].after_wait = true;
+        hold.for_all = true;
         hold.uses = brought_home(trace, graph, std::max(last_end, wait->from), wait->to);
       }
-      if (!hold.uses.empty()) graph.holds.push_back(std::move(hold));
+      if (!hold.uses.empty() || (at_end && hold.for_all)) graph.holds.push_back(std::move(hold));
     }
     if (at_end) return;
     work_until(submitted);
@@ -204,18 +247,49 @@ void time_program(const Trace& trace, const Trace::Scope& scope, TaskGraph& grap
 Platform::Overheads overheads_of(const Trace& trace, const Measurements& measured) {
   std::vector<double> between;
   std::vector<double> waking;
+  std::vector<double> launching;
   for (const Worker worker : trace.machine().workers) {
-    if (worker.kind() != cpu) continue;
     const std::vector<Node>& tasks = measured.by_worker[worker.index()];
     for (std::size_t i = 1; i < tasks.size(); ++i) {
       const Trace::Task before = trace.task(tasks[i - 1]);
       const Trace::Task task = trace.task(tasks[i]);
-      if (task.started < before.ended) continue;  // It ran inside a pause.
+      if (worker.kind() != cpu) launching.push_back(seconds(task.started - before.started));
+      if (worker.kind() != cpu || task.started < before.ended) continue;
       (task.ready <= before.ended ? between : waking)
           .push_back(seconds(task.started - std::max(task.ready, before.ended)));
     }
   }
-  return {.task = median(between), .wake = median(waking)};
+  // A device's tasks start as closely as its thread can queue them, unless all of them are long.
+  constexpr double longest_launch = 100e-6;
+  const double closest = quantile(launching, 0.1);
+  const double launch = closest < longest_launch ? closest : 0;
+  double pinning = 0;
+  double pinned = 0;
+  for (const auto& [from, to, bytes] : pinnings_of(trace)) {
+    pinning += seconds(to - from);
+    pinned += bytes;
+  }
+  return {.task = quantile(between, 0.5),
+          .wake = quantile(waking, 0.5),
+          .launch = launch,
+          .notice = launch,
+          .pin = pinned > 0 ? pinning / pinned : 0};
+}
+
+/// Copies that are long enough to tell give a link its speed.
+void measure_links(const Trace& trace, std::vector<Link>& links) {
+  constexpr std::size_t least_bytes = 256 << 10;
+  std::map<std::pair<int, int>, std::pair<double, double>> sums;
+  for (const Trace::Transfer& copy : trace.transfers()) {
+    if (copy.bytes < least_bytes) continue;
+    auto& [bytes, time] = sums[{copy.from, copy.to}];
+    bytes += static_cast<double>(copy.bytes);
+    time += seconds(copy.ended - copy.started);
+  }
+  for (Link& link : links) {
+    const auto [bytes, time] = sums[{link.from, link.to}];
+    if (time > 0) link.bytes_per_second = bytes / time;
+  }
 }
 
 }  // namespace
@@ -277,7 +351,7 @@ Platform Platform::of(const Machine& machine) {
 Platform Platform::of(const Trace& trace) {
   const Measurements measured(trace);
   Platform platform = of(trace.machine());
-  platform.name = "the recorded machine";
+  platform.name = "as recorded";
   for (const auto& [key, sum] : measured.sums) {
     platform.times.push_back({.kernel = std::string(trace.name(key.name)),
                               .type = sum.kind,
@@ -285,7 +359,8 @@ Platform Platform::of(const Trace& trace) {
                               .seconds = sum.work > 0 ? sum.seconds / sum.work : 0,
                               .measured = true});
   }
-  platform.overheads = overheads_of(trace, measured);
+  measure_links(trace, platform.links);
+  if (trace.run_kind() != Trace::RunKind::dry) platform.overheads = overheads_of(trace, measured);
   return platform;
 }
 

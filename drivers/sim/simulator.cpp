@@ -44,8 +44,8 @@ Simulator::Simulator(const TaskGraph& graph, const Platform& platform,
       platform_(platform),
       options_(options),
       dag_(graph),
-      timings_(dag_, platform, options.seed),
       whole_graph_(options.whole_graph.value_or(!graph.recorded)),
+      timings_(dag_, platform, options.seed, !whole_graph_),
       paper_model_(platform.memories.size() == 1 && (dag_.has_edge_costs || graph.workers() != 0)),
       view_(paper_model_ ? as_in_papers(platform) : platform),
       machine_(view_.machine()),
@@ -149,6 +149,7 @@ void Simulator::refuse_stall() const {
 }
 
 void Simulator::sum_up() {
+  result_.program_end = std::max(result_.program_end, result_.makespan);
   result_.sequential = timings_.sequential();
   result_.critical_path = timings_.critical_path();
   result_.lower_bound = std::max(result_.critical_path, timings_.work_bound());
@@ -219,6 +220,7 @@ void Simulator::ask_idle() {
 }
 
 void Simulator::take(Id task, int worker) {
+  timings_.require_time(task, worker);
   nodes_[task].stage = Stage::taken;
   result_.runs[task].worker = worker;
   set_idle(worker, false);

@@ -170,8 +170,8 @@ class Simulator final : detail::TaskSource {
   const Platform& platform_;
   const SimulationOptions& options_;
   const Dag dag_;
-  const Timings timings_;
   const bool whole_graph_;
+  const Timings timings_;
   /// The model of the papers: policies see a memory for each worker, and edges' costs as bytes.
   const bool paper_model_;
   const Platform view_;  // The platform as policies see it.

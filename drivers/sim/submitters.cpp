@@ -35,9 +35,12 @@ void Simulator::go_on_with_program() {
       return;
     }
     if (!work_until(dag_.program(), program_, graph_.tasks[task].submitted)) return;
+    // Pinning holds up the thread that prefetches.
+    const double pinned_for = memories_ ? memories_->pinned_in_prefetch : 0;
     submit({&task, 1});
+    if (memories_) program_.worked -= memories_->pinned_in_prefetch - pinned_for;
   }
-  if (pass_holds(none)) result_.makespan = std::max(result_.makespan, now_);
+  if (pass_holds(none)) result_.program_end = now_;
 }
 
 /// False if the program has to wait for one of the holds that come before the task.
@@ -45,6 +48,10 @@ bool Simulator::pass_holds(Id before) {
   while (next_hold_ < graph_.holds.size() && graph_.holds[next_hold_].before <= before) {
     const TaskGraph::Hold& hold = graph_.holds[next_hold_];
     if (!work_until(dag_.program(), program_, hold.at)) return false;
+    if (hold.for_all && program_.unfinished > 0) {
+      program_.waits_until = 0;
+      return false;
+    }
     holding_ = nodes_[dag_.node_of_hold(next_hold_)].unmet > 0;
     if (holding_) return false;
     ++next_hold_;

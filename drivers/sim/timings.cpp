@@ -57,8 +57,8 @@ std::vector<float> draw_noise(Id count, double deviation, std::uint64_t seed) {
 
 }  // namespace
 
-Timings::Timings(const Dag& dag, const Platform& platform, std::uint64_t seed)
-    : dag_(dag), facts_(dag.tasks) {
+Timings::Timings(const Dag& dag, const Platform& platform, std::uint64_t seed, bool gaps)
+    : dag_(dag), platform_(platform), gaps_(gaps), facts_(dag.tasks) {
   platform.validate();
   const TaskGraph& graph = dag.graph;
   if (graph.workers() != 0 && graph.workers() != std::ssize(platform.workers)) {
@@ -136,7 +136,7 @@ void Timings::place(Id task, const Platform& platform) {
   if (given.kinds == 0 && facts.shape != none) {
     for (const Group& group : groups_)
       if (share(task, group) > 0) facts.kinds |= group.kind.bit();
-    if (facts.kinds == 0) refuse_untimed(task, platform, groups_.front());
+    if (facts.kinds == 0) refuse_untimed(task, groups_.front());
   } else if (given.kinds == 0) {
     facts.kinds = graph.workers() != 0 ? ~0U : CpuBackend::kind.bit();
   }
@@ -145,12 +145,17 @@ void Timings::place(Id task, const Platform& platform) {
     facts.kinds = CpuBackend::kind.bit();
 
   bool anywhere = false;
+  const Group* untimed = nullptr;
   for (const Group& group : groups_) {
     if (!allowed(task, group)) continue;
-    if (std::isnan(predicted(task, group))) refuse_untimed(task, platform, group);
-    anywhere = true;
+    if (timed(task, group)) {
+      anywhere = true;
+    } else {
+      untimed = &group;
+    }
     facts.on_device |= group.kind != cpu;
   }
+  if (untimed != nullptr && !(gaps_ && anywhere)) refuse_untimed(task, *untimed);
   if (!anywhere) {
     throw Error(
         fmt::format("no worker of platform '{}' can run task '{}': none is of its kind and "
@@ -160,11 +165,11 @@ void Timings::place(Id task, const Platform& platform) {
   facts.any_cpu = !facts.on_device && given.worker < 0;
 }
 
-void Timings::refuse_untimed(Id task, const Platform& platform, const Group& group) const {
+void Timings::refuse_untimed(Id task, const Group& group) const {
   throw Error(fmt::format(
-      "platform '{}' has no time for kernel '{}' on {} at {} bytes. Add one near that size, "
-      "or import the cost models of a machine that has run it",
-      platform.name, dag_.graph.names[dag_.graph.tasks[task].kernel], group.type,
+      "platform '{}' has no time for kernel '{}' on {} at {} bytes. Add one near that size, import "
+      "the cost models of a machine that has run it there, or record a run that does",
+      platform_.name, dag_.graph.names[dag_.graph.tasks[task].kernel], group.type,
       dag_.footprint(task)));
 }
 
@@ -219,7 +224,7 @@ double Timings::critical_path() const {
     for (const Id task : dag_.children[scope]) {
       double own = infinity;
       for (const Group& group : groups_)
-        if (allowed(task, group)) own = std::min(own, actual(task, group));
+        if (timed(task, group)) own = std::min(own, actual(task, group));
       end[task] =
           start_of(task) + std::max(own, span[task] + own * dag_.graph.tasks[task].after_children);
       span[scope] = std::max(span[scope], end[task]);
@@ -248,7 +253,7 @@ double Timings::work_bound() const {
       int cheapest = -1;
       double time = 0;
       for (const Group& group : groups_) {
-        if (!allowed(task, group)) continue;
+        if (!timed(task, group)) continue;
         const double own = actual(task, group) * share(task, group);
         if (cheapest >= 0 && own * price[group.index] >= time * price[cheapest]) continue;
         cheapest = group.index;
@@ -313,7 +318,7 @@ void tessera::Platform::validate() const {
             "needs a time and a size that are not negative, and a share above 0 and up to 1");
   }
   for (const double figure : {noise, numa_seconds_per_byte, overheads.task, overheads.wake,
-                              overheads.launch, overheads.notice}) {
+                              overheads.launch, overheads.notice, overheads.pin}) {
     require(is_time(figure), "noise and overheads", "cannot be negative");
   }
 }

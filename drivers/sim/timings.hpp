@@ -1,6 +1,7 @@
 // Where each task can run and how long it takes there, and the bounds that follow from that.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -11,8 +12,14 @@ namespace tessera::sim {
 
 class Timings {
  public:
-  /// Throws an `Error` if a time is missing, or if no worker can run a task.
-  Timings(const Dag& dag, const Platform& platform, std::uint64_t seed);
+  /// Throws an `Error` if no worker can run a task, or if a time is missing. With `gaps`, a task
+  /// needs a time on only one type of worker, as in a real run that has not tried the others.
+  Timings(const Dag& dag, const Platform& platform, std::uint64_t seed, bool gaps);
+
+  /// Throws that `Error` if the time is missing.
+  void require_time(Id task, int worker) const {
+    if (std::isnan(predicted(task, worker))) refuse_untimed(task, groups_[group_of_[worker]]);
+  }
 
   [[nodiscard]] bool can_run(Id task, int worker) const {
     const int only = dag_.graph.tasks[task].worker;
@@ -67,7 +74,7 @@ class Timings {
   void group_workers(const Platform& platform);
   void add_shape(const Platform& platform, std::string_view kernel, double bytes);
   void place(Id task, const Platform& platform);
-  [[noreturn]] void refuse_untimed(Id task, const Platform& platform, const Group& group) const;
+  [[noreturn]] void refuse_untimed(Id task, const Group& group) const;
 
   [[nodiscard]] bool suits(Id task, const Group& group) const {
     return (facts_[task].kinds & group.kind.bit()) != 0 &&
@@ -77,11 +84,16 @@ class Timings {
     const int only = dag_.graph.tasks[task].worker;
     return (only < 0 || group_of_[only] == group.index) && suits(task, group);
   }
+  [[nodiscard]] bool timed(Id task, const Group& group) const {
+    return allowed(task, group) && !std::isnan(predicted(task, group));
+  }
   [[nodiscard]] double predicted(Id task, const Group& group) const;
   [[nodiscard]] double actual(Id task, const Group& group) const;
   [[nodiscard]] double share(Id task, const Group& group) const;
 
   const Dag& dag_;
+  const Platform& platform_;
+  bool gaps_;
   std::vector<Group> groups_;
   std::vector<int> group_of_;
   std::vector<Facts> facts_;

@@ -59,7 +59,7 @@ class Inspection {
 
   void check_runs() {
     const Dag dag(graph_);
-    const Timings timings(dag, platform_, 0);
+    const Timings timings(dag, platform_, 0, true);
     std::multimap<Id, Simulation::Pause> pauses;
     for (const Simulation::Pause& pause : schedule_.pauses) pauses.emplace(pause.task, pause);
     std::map<std::pair<int, int>, std::vector<Stretch>> lanes;
@@ -70,6 +70,7 @@ class Inspection {
       const WorkerInfo& info = workers_[worker];
       if (stream < 0 || stream >= info.streams || !timings.can_run(task, worker))
         fail(task, fmt::format("ran on {}, which cannot run it", info.name));
+      if (std::isnan(timings.predicted(task, worker))) fail(task, "has no time on " + info.name);
       if (!(start >= 0 && start <= end && end <= schedule_.makespan + slack_))
         fail(task, fmt::format("ran from {} to {}, outside the makespan", start, end));
       if (const Id parent = graph_.tasks[task].parent;

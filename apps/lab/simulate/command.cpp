@@ -103,6 +103,7 @@ Answer describe(const TaskGraph& graph, const Platform& platform, const Simulati
                     {"seed", options.seed},
                     {"tasks", graph.tasks.size()},
                     {"makespan", result.makespan},
+                    {"program_end", result.program_end},
                     {"lower_bound", result.lower_bound},
                     {"critical_path", result.critical_path},
                     {"work", result.work},
@@ -123,6 +124,7 @@ Answer describe(const TaskGraph& graph, const Platform& platform, const Simulati
   answer.text = fmt::format("{}: {} tasks on {}, under {}\n", graph.name, graph.tasks.size(),
                             platform.name, options.scheduler);
   line("makespan", time(result.makespan));
+  if (result.program_end > result.makespan) line("program's end", time(result.program_end));
   line("lower bound",
        time(result.lower_bound) +
            (result.lower_bound > 0 ? fmt::format(" (the makespan is {:.1f}% above it)",

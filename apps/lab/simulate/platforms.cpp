@@ -193,7 +193,7 @@ std::string platform_json(const Platform& platform) {
   memories.reserve(platform.memories.size());
   for (const Memory& memory : platform.memories)
     memories.push_back(Json::object({{"name", memory.name}, {"bytes", memory.bytes}}));
-  const auto& [task, wake, launch, notice] = platform.overheads;
+  const auto& [task, wake, launch, notice, pin] = platform.overheads;
 
   std::string text = fmt::format("{{\n  \"version\": {}", platform_version);
   const auto add = [&](std::string_view key, const std::string& value) {
@@ -208,7 +208,8 @@ std::string platform_json(const Platform& platform) {
     add("numa_bytes_per_second", Json(1 / platform.numa_seconds_per_byte).dump(false));
   add("noise", Json(platform.noise).dump(false));
   add("overheads",
-      Json::object({{"task", task}, {"wake", wake}, {"launch", launch}, {"notice", notice}})
+      Json::object(
+          {{"task", task}, {"wake", wake}, {"launch", launch}, {"notice", notice}, {"pin", pin}})
           .dump(false));
   add("times", lines(times_json(platform)));
   return text + "\n}\n";

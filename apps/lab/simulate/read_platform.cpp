@@ -79,10 +79,10 @@ class Reader {
     if (const Json* numa = root_.find("numa_bytes_per_second"))
       platform_.numa_seconds_per_byte = 1 / positive(*numa, "numa_bytes_per_second");
     if (const Json* overheads = root_.find("overheads")) {
-      overheads->allow_only({"task", "wake", "launch", "notice"});
+      overheads->allow_only({"task", "wake", "launch", "notice", "pin"});
       platform_.overheads = {amount_or(*overheads, "task", 0), amount_or(*overheads, "wake", 0),
-                             amount_or(*overheads, "launch", 0),
-                             amount_or(*overheads, "notice", 0)};
+                             amount_or(*overheads, "launch", 0), amount_or(*overheads, "notice", 0),
+                             amount_or(*overheads, "pin", 0)};
     }
     ranks_ = integer_or(root_, "ranks", 1, 1, most_ranks);
     for (rank_ = 0; rank_ < ranks_; ++rank_) read_node();

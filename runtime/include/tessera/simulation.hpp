@@ -79,6 +79,7 @@ struct TaskGraph {
     Id before = 0;  ///< The program's next task, or the number of tasks.
     double at = 0;  ///< As `Task::submitted`.
     std::vector<Use> uses{};
+    bool for_all = false;  ///< It waits for every task too, as in `wait`.
   };
 
   std::string name{};
@@ -143,6 +144,7 @@ struct Platform {
     double wake = 0;    ///< Until a core that had nothing to do starts a task.
     double launch = 0;  ///< A device's thread's, for each task that it queues.
     double notice = 0;  ///< From a task's end on a device until the runtime knows.
+    double pin = 0;     ///< For each byte of a store, before the first copy of any of it.
   };
 
   std::string name{};
@@ -210,6 +212,7 @@ struct Simulation {
   };
 
   double makespan = 0;
+  double program_end = 0;    ///< When a running program is through with its last hold.
   double lower_bound = 0;    ///< No schedule of these tasks on this platform is shorter.
   double critical_path = 0;  ///< With each task at its quickest, and free edges.
   double work = 0;           ///< The sum of the tasks' times as they ran.
