@@ -351,7 +351,7 @@ Platform Platform::of(const Machine& machine) {
 Platform Platform::of(const Trace& trace) {
   const Measurements measured(trace);
   Platform platform = of(trace.machine());
-  platform.name = "as recorded";
+  platform.name = "the recorded machine";
   for (const auto& [key, sum] : measured.sums) {
     platform.times.push_back({.kernel = std::string(trace.name(key.name)),
                               .type = sum.kind,

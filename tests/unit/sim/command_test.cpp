@@ -48,7 +48,8 @@ TEST(RecordedRun, KeepsTheProgramsWaitsAndNotTheirLength) {
   EXPECT_EQ(graph.tasks[1].priority, 7);
   EXPECT_TRUE(graph.tasks[2].after_wait);
   EXPECT_EQ(graph.tasks[3].parent, 2);
-  ASSERT_EQ(graph.holds.size(), 1);
+  ASSERT_GE(graph.holds.size(), 2);
+  EXPECT_TRUE(graph.holds.back().for_all);
   EXPECT_EQ(graph.holds[0].before, 1);
   const Trace::Wait& held = trace.waits()[0];
   EXPECT_NEAR(graph.tasks[1].submitted * 1e9,

@@ -204,6 +204,41 @@ TEST(SimulatedPlatform, FitsSizesButInventsNoTime) {
               HasSubstr("no time for kernel 'k' on cuda at 400 bytes"));
 }
 
+TEST(SimulatedPlatform, MayLackATimeThatAProgramsPolicyNeverNeeds) {
+  TaskGraph graph;
+  add_kernel(graph, on_cores | on_devices, {});
+  Platform platform = mixed(1, 1);
+  platform.times.pop_back();
+  EXPECT_EQ(in_order(graph, platform, {}, {.whole_graph = false}).makespan, 10);
+  add_kernel(graph, on_cores | on_devices, {});
+  EXPECT_THAT(error_of([&] { in_order(graph, platform, {}, {.whole_graph = false}); }),
+              HasSubstr("no time for kernel 'k' on cuda"));
+}
+
+TEST(SimulatedPlatform, ComesBackFromItsTrace) {
+  const TemporaryFolder folder;
+  const std::string path = folder.path("run.trace");
+  constexpr Index tile = 1 << 20;
+  TaskGraph graph;
+  graph.stores = {{.element_bytes = 1, .size = {2 * tile, 1, 1}, .tile = {tile, 1, 1}}};
+  for (const Id datum : {0, 1}) {
+    graph.data.push_back({tile, 0, datum});
+    add_kernel(graph, on_devices, {{datum, Mode::write}});
+  }
+  Platform platform = mixed(1, 1, 0, 2);
+  platform.links[0].bytes_per_second = 2 * tile;
+  platform.overheads.pin = 3.0 / (2 * tile);
+  // Pinning takes 3 and each copy 0.5, and then the two tasks overlap.
+  EXPECT_THAT(starts(in_order(graph, platform, {}, {.trace = path})), ElementsAre(3.5, 4));
+
+  const Trace trace(path);
+  const Platform again = Platform::of(trace);
+  ASSERT_EQ(again.times.size(), 1);
+  EXPECT_DOUBLE_EQ(again.times[0].seconds, 1);
+  EXPECT_DOUBLE_EQ(again.overheads.pin, platform.overheads.pin);
+  EXPECT_DOUBLE_EQ(in_order(graph_of(trace), again).makespan, 5.5);
+}
+
 TEST(SimulatedPlatform, ChargesForNumaAndPower) {
   TaskGraph graph;
   graph.data = {{100}};
