@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <random>
 #include <suite.hpp>
 #include <tessera/runtime.hpp>
 #include <tessera/scheduler.hpp>
@@ -44,7 +45,10 @@ void race(const ts::kit::App& app, const std::any& problem, const std::string& d
   std::any reference = problem;
   double best = seconds_for(app, reference, {.scheduler = "auto", .devices = devices});
   std::any state;
+  std::mt19937 random(1);
   for (int round = 0; round < rounds; ++round) {
+    // A run can be slowed by the one before it.
+    std::ranges::shuffle(entrants, random);
     for (Entrant& entrant : entrants) {
       if (round > 0 && entrant.policy != "auto" && entrant.seconds[0] > hopeless * best) continue;
       state = problem;
@@ -81,7 +85,7 @@ void measure(const std::vector<std::string>& words) {
   }
   race(*app, app->generate(settings), words[1], std::max(std::stoi(words[2]), 1), entrants);
 
-  const double automatic = entrants[0].median();
+  const double automatic = std::ranges::find(entrants, "auto", &Entrant::policy)->median();
   std::ranges::sort(entrants, {}, &Entrant::median);
   for (const Entrant& entrant : entrants) {
     std::printf("%-18s %8.4f s (%.4f to %.4f, %zu runs)\n", entrant.policy.c_str(),
