@@ -40,8 +40,8 @@ double relax_box(Cells now, Cells before, Box box, Index first_parity) {
   const auto relax_cell = [](T& cell, T old, Bits mask, double& gathered) {
     T value = cell;
     if constexpr (coloured) {
-      cell = value =
-          std::bit_cast<T>((std::bit_cast<Bits>(value) & mask) | (std::bit_cast<Bits>(old) & ~mask));
+      cell = value = std::bit_cast<T>((std::bit_cast<Bits>(value) & mask) |
+                                      (std::bit_cast<Bits>(old) & ~mask));
     }
     const double change = std::abs(static_cast<double>(value - old));
     if constexpr (norm == Norm::largest) {
@@ -64,7 +64,6 @@ double relax_box(Cells now, Cells before, Box box, Index first_parity) {
       const Bits* mask = &changing[(first_parity + box.origin.x + y + z) & 1];
       Index x = 0;
       const auto relax_vector = [&](std::array<double, lanes>& sums) {
-        TESSERA_INDEPENDENT_ITERATIONS
         TESSERA_DETAIL_KEEP_LOOP
         for (Index i = 0; i < lanes; ++i) relax_cell(cells[x + i], old[x + i], mask[i], sums[i]);
         x += lanes;
@@ -74,8 +73,8 @@ double relax_box(Cells now, Cells before, Box box, Index first_parity) {
         relax_vector(odd);
       }
       if (x + lanes <= box.size.x) relax_vector(even);
-      TESSERA_DETAIL_KEEP_LOOP
-      for (; x < box.size.x; ++x) relax_cell(cells[x], old[x], mask[x & 1], rest);
+      for (Index i = 0; i < box.size.x % lanes; ++i)
+        relax_cell(cells[x + i], old[x + i], mask[i], rest);
     }
   }
   for (Index i = 0; i < lanes; ++i) {
@@ -118,8 +117,9 @@ void Processor::relax(const Sweep& sweep, const Box& box) const {
   const Cells* now = sweep.arrays + problem_.inputs;
   const Cells* before = now + problem_.fields.size();
   for (const std::size_t field : problem_.fields) {
-    const auto relax_cells = problem_.arrays[field].cell_bytes == sizeof(float) ? relax_field<float>
-                                                                                : relax_field<double>;
+    const auto relax_cells = problem_.arrays[field].cell_bytes == sizeof(float)
+                                 ? relax_field<float>
+                                 : relax_field<double>;
     const double change = relax_cells(sweep, *now++, *before++, box);
     if (sweep.change != nullptr) *sweep.change = combine_changes(sweep.norm, *sweep.change, change);
   }

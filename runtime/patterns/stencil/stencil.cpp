@@ -1,4 +1,5 @@
-// A stencil's runs: where they take place, and how they are cut into legs by snapshots and residuals.
+// A stencil's runs: where they take place, and how they are cut into legs by snapshots and
+// residuals.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -16,12 +17,12 @@ using namespace detail::stencil;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
-// A run that sums a residual is cut as for this many workers on any machine, so that the sum has the
-// same bits on all.
+// A run that sums a residual is cut as for this many workers on any machine, so that the sum has
+// the same bits on all.
 constexpr Index nominal_workers = 16;
 // Below these, launching kernels or copying the arrays takes a GPU longer than the cores need.
 constexpr Index least_gpu_cells = Index{1} << 17U;
-constexpr Index least_gpu_steps_a_core = 8;
+constexpr Index least_gpu_steps_a_core = 2;
 // A leg keeps a change for each task and sweep.
 constexpr Index first_measured_leg = 32;
 constexpr Index longest_measured_leg = 4096;
@@ -103,7 +104,8 @@ class Stencil::Runs {
   void check_goal(const Convergence& goal) const {
     problem.require_reals("a residual");
     if (!(goal.tolerance >= 0)) problem.fail(fmt::format("its tolerance is {}", goal.tolerance));
-    if (goal.most_steps == 0) problem.fail("run_until needs most_steps, in case it never converges");
+    if (goal.most_steps == 0)
+      problem.fail("run_until needs most_steps, in case it never converges");
     if (!std::ranges::all_of(points_, &Point::receives)) {
       problem.fail("run_until takes no sources; put a steady one into coefficients()");
     }
@@ -112,8 +114,8 @@ class Stencil::Runs {
   /// Every cell is kept.
   Converged run_on_nothing(const Convergence& goal) {
     const Converged result{goal.tolerance > 0 ? 1 : goal.most_steps, 0, goal.tolerance > 0};
-    for (Index done = snapshot ? steps_to_snapshot(0) : most_steps; done <= result.steps && snapshot;
-         done += snapshot_steps) {
+    for (Index done = snapshot ? steps_to_snapshot(0) : most_steps;
+         done <= result.steps && snapshot; done += snapshot_steps) {
       snapshot(steps + done);
     }
     steps += result.steps;
@@ -126,7 +128,8 @@ class Stencil::Runs {
     const auto gpu = std::ranges::find(machine.workers, Kind(cuda), &Worker::kind);
     if (problem.cuda == nullptr || gpu == machine.workers.end()) {
       if (cores > 0) return false;
-      problem.fail("the runtime has no CPU worker, and nvcc has not compiled the formula for a GPU");
+      problem.fail(
+          "the runtime has no CPU worker, and nvcc has not compiled the formula for a GPU");
     }
     if (cores == 0) return true;
     // The program's arrays go there too.
@@ -167,8 +170,8 @@ class Stencil::Runs {
   }
 
   /// Steps in a blocked pass cannot stop halfway. So a leg starts from cells that the program's
-  /// arrays hold too, and one that turns out to have gone too far is done again, shorter. To make that
-  /// rare, legs shrink as the residual nears the tolerance.
+  /// arrays hold too, and one that turns out to have gone too far is done again, shorter. To make
+  /// that rare, legs shrink as the residual nears the tolerance.
   Converged run_legs(const Convergence& goal, bool measured) {
     Converged result;
     const bool may_stop = goal.tolerance > 0;
@@ -212,9 +215,10 @@ class Stencil::Runs {
       if (leg.norm != Norm::largest) residual /= cells;
       if (leg.norm == Norm::rms) residual = std::sqrt(residual);
       if (!std::isfinite(residual)) {
-        problem.fail(fmt::format(
-            "the residual of step {} is {}: the steps diverge, or a cell was not finite to begin with",
-            leg.first_step + leg.done + step + 1, residual));
+        problem.fail(
+            fmt::format("the residual of step {} is {}: the steps diverge, or a cell was not "
+                        "finite to begin with",
+                        leg.first_step + leg.done + step + 1, residual));
       }
       if (residual < tolerance) found.resize(step + 1);
     }
@@ -223,11 +227,13 @@ class Stencil::Runs {
 
   /// A residual usually falls ever more slowly, so at its present rate it arrives too early.
   static Index next_length(const std::vector<double>& found, double tolerance, Index done) {
-    const auto longest = static_cast<double>(std::clamp(2 * done, first_measured_leg, longest_measured_leg));
+    const auto longest =
+        static_cast<double>(std::clamp(2 * done, first_measured_leg, longest_measured_leg));
     const std::size_t span = found.size() / 2;
     const double fall = std::log(found[found.size() - 1 - span] / found.back());
     const double left = static_cast<double>(span) * std::log(found.back() / tolerance) / fall;
-    return static_cast<Index>(fall > 0 && left < longest ? std::max(std::ceil(left), 2.0) : longest);
+    return static_cast<Index>(fall > 0 && left < longest ? std::max(std::ceil(left), 2.0)
+                                                         : longest);
   }
 
   /// Gives each tile's points data of their own, so that they add no dependence between tasks.
@@ -329,7 +335,8 @@ void Stencil::add_receiver(Index3 cell, int field, const std::type_info& type,
 }
 
 void Stencil::every(Index steps, std::function<void(Index)> snapshot) {
-  if (steps < 1) runs_->problem.fail(fmt::format("it cannot take a snapshot every {} steps", steps));
+  if (steps < 1)
+    runs_->problem.fail(fmt::format("it cannot take a snapshot every {} steps", steps));
   runs_->snapshot_steps = steps;
   runs_->snapshot = std::move(snapshot);
 }

@@ -3,90 +3,125 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <cstdlib>
 
 namespace tessera::detail::stencil {
 namespace {
 
-Index knob(const char* name, Index value) {          // TUNE
-  const char* text = std::getenv(name);              // TUNE
-  return text != nullptr ? std::atol(text) : value;  // TUNE
-}  // TUNE
-
+// These were chosen by sweeps on a Xeon with 48 KiB and 2 MiB of cache a core. Bytes count all
+// buffers. tests/bench/stencil.sh shows what a change does.
+constexpr Index first_cache_bytes = 24 << 10;  // For a window, in one or two dimensions.
+constexpr Index flat_row_bytes = 4000;         // Shorter rows cost more to start than they save.
+constexpr Index solid_row_bytes = 8 << 10;
+constexpr Index least_box_cells =
+    4096;  // In three dimensions. Smaller ones cost too much to set up.
+constexpr Index least_task_bytes = 512 << 10;  // For each sweep. That is about ten microseconds.
+constexpr Index most_task_bytes = 256 << 20;   // So that Ctrl-C and traces see short tasks.
+constexpr Index tasks_a_worker = 3;            // Beyond the cache, to even out the load.
+constexpr Index shortest_useful_pass = 4;
+constexpr Index longest_cached_pass = 20;  // Seams are what moves between the workers' caches.
 constexpr Index longest_pass = 256;
-// A task of fewer bytes, counted once for each sweep, takes under ten microseconds.
-constexpr Index least_task_bytes = Index{1} << 19U;
 
 /// What a core can count on keeping. A small second cache has a fast third one behind it.
 Index cache_bytes() {
   static const Index bytes = std::clamp<Index>(sysconf(_SC_LEVEL2_CACHE_SIZE), 1 << 20, 2 << 20);
-  return bytes * knob("K_CACHE", 60) / 100;
+  return bytes * 3 / 5;
 }
 
-/// The padding and the extents of the grids. An odd number of rows keeps the planes of a window
-/// from competing for the same cache sets; the runtime does that for rows.
+Index square_root(Index value) { return static_cast<Index>(std::sqrt(static_cast<double>(value))); }
+
+bool is_periodic(const Problem& problem, int axis) {
+  return problem.radius[axis] > 0 && problem.field_faces[axis].borders.low == Border::periodic;
+}
+
+/// Sets the size of the grids along an axis, as one tile. An odd number of rows keeps the planes of
+/// a window from competing for the same cache sets; the runtime does that for rows.
+void pad(const Problem& problem, int index, AxisTiling& axis, Index padding, Index unit) {
+  axis.padding = padding;
+  axis.extent = round_up(padding + problem.interior[index] + problem.radius[index], unit);
+  if (index == 1 && problem.dimensions == 3) axis.extent |= 1;
+  axis.tile = axis.extent;
+}
+
 Tiling lay_out(const Problem& problem, Index lanes) {
   Tiling tiling;
-  for (int index = 0; index < problem.dimensions; ++index) {
+  for (int index = 0; index < 3; ++index) {
     AxisTiling& axis = tiling.axes[index];
     const Index unit = index == 0 ? lanes : 1;
-    axis.skew = axis.padding = round_up(problem.radius[index], unit);
-    axis.extent = round_up(axis.padding + problem.interior[index] + problem.radius[index], unit);
-    if (index == 1 && problem.dimensions == 3) axis.extent |= 1;
-    axis.tile = axis.slab = axis.extent;
+    axis.skew = round_up(problem.radius[index], unit);
+    pad(problem, index, axis, axis.skew, unit);
   }
   return tiling;
 }
 
 void choose_windows(const Problem& problem, Tiling& tiling) {
   auto& [x, y, z] = tiling.axes;
-  const Index lanes = problem.formula.lanes;
   const Index cached = cache_bytes() / problem.cell_bytes;
-  const auto row_of = [&](Index bytes) { return round_up(bytes / problem.cell_bytes + 1, lanes); };
-  y.window = z.window = 1;
+  const auto row_of = [&](Index bytes) {
+    return round_up(std::min(bytes / problem.cell_bytes + 1, problem.interior.x),
+                    problem.formula.lanes);
+  };
+  const Index radius = std::max<Index>({y.skew, z.skew, 1});
   if (problem.dimensions == 1) {
-    x.window = row_of(24 << 10);
+    x.window = row_of(first_cache_bytes);
     tiling.sweeps = 64;
   } else if (problem.dimensions == 2) {
-    x.window = row_of(knob("K_STRIP", 4000));
-    y.window = knob("K_Y", 6);
-    tiling.sweeps = knob("K_T", std::max<Index>(32 / std::max<Index>(y.skew, 1), 2));
-    const Index rows = (tiling.sweeps + 2) * y.skew + 2 * y.window;
+    x.window = row_of(flat_row_bytes);
+    y.window = divide_up(first_cache_bytes, problem.cell_bytes * x.window);
+    tiling.sweeps = std::max<Index>(32 / radius, 2);
+    const Index rows = (tiling.sweeps + 2) * radius + 2 * y.window;
     tiling.windows_abreast = std::max<Index>(cached / rows / x.window, 1);
   } else {
-    const Index width = std::min(problem.interior.x, row_of(knob("K_X", 8 << 10)));
-    x.window = round_up(std::min(width, row_of(knob("K_STRIP", 8 << 10))), lanes);
-    tiling.windows_abreast = divide_up(width, x.window);
-    z.window = knob("K_Z", 1);
-    // The fewest bytes a cell come from memory when a window is as high as it is skewed.
-    const auto side = static_cast<Index>(std::sqrt(static_cast<double>(cached / width)));
-    const Index radius = std::max<Index>({y.skew, z.skew, 1});
-    tiling.sweeps = knob("K_T", std::max<Index>(side / radius, 6));
-    y.window = knob("K_Y", std::max(side * 2 / 3, 4 * radius));
+    // A task keeps about `sweeps * radius` planes of a window, and loads its skew besides.
+    x.window = row_of(solid_row_bytes);
+    const Index side = square_root(cached / x.window);
+    tiling.sweeps = std::clamp<Index>(side * 4 / 3 / radius, 6, 24);
+    y.window = std::max(side * 2 / 3, 4 * radius);
+    z.window = divide_up(least_box_cells, x.window * std::min(y.window, problem.interior.y));
   }
 }
 
-bool is_periodic(const Problem& problem, int axis) {
-  return problem.radius[axis] > 0 && problem.field_faces[axis].borders.low == Border::periodic;
+/// For cells that fit in the workers' caches: shortens the pass so that each worker has a slab, and
+/// returns how many workers are worth using.
+Index plan_in_cache(const Problem& problem, Tiling& tiling, Index bytes, Index workers) {
+  const int axis = problem.dimensions == 1 ? 0 : 1;
+  const auto sweeps_for = [&](Index tasks) {
+    const Index width =
+        problem.interior[axis] / (problem.dimensions < 3 ? tasks : square_root(tasks));
+    return std::min({width / (2 * std::max<Index>(tiling.axes[axis].skew, 1)) - 1, tiling.sweeps,
+                     longest_cached_pass});
+  };
+  Index tasks = workers;
+  while (tasks > 1 &&
+         bytes * std::max(sweeps_for(tasks), shortest_useful_pass) < tasks * least_task_bytes) {
+    --tasks;
+  }
+  if (tasks == 1) return 1;
+  const Index sweeps = sweeps_for(tasks);
+  // Across a periodic axis, the first tile's images would be in the last.
+  tiling.plain = sweeps < shortest_useful_pass && problem.dimensions > 1 &&
+                 !is_periodic(problem, 1) && !is_periodic(problem, 2) &&
+                 problem.shape.steps_a_pass == 0 && problem.shape.tile == Index3{};
+  tiling.sweeps = tiling.plain ? 1 : std::max<Index>(sweeps, 1);
+  return tasks;
 }
 
 /// For a plain tiling.
 void cut_into_tiles(const Problem& problem, AxisTiling& axis, int index, Index count) {
   const Index cells = problem.interior[index];
   axis.window = cells;
-  if (count > 1) axis.tile = axis.slab = divide_up(cells, count);
-  // The grid's tiles start where the interior does.
-  if (count > 1) axis.padding = round_up(axis.padding, axis.tile);
-  axis.extent += axis.padding - axis.skew;
-  if (index == 1 && problem.dimensions == 3) axis.extent |= 1;
-  if (count <= 1) axis.tile = axis.slab = axis.extent;
-  for (Index first = 0; first < cells; first += axis.slab) {
-    axis.stretches.push_back({{{first, std::min(first + axis.slab, cells)}}});
+  if (count > 1) {
+    // A tile of the grids starts where the interior does.
+    const Index tile = divide_up(cells, count);
+    pad(problem, index, axis, round_up(axis.padding, tile), 1);
+    axis.tile = tile;
+  }
+  for (Index first = 0; first < cells; first += axis.tile) {
+    axis.stretches.push_back({{{first, std::min(first + axis.tile, cells)}}});
   }
 }
 
 /// Cuts an axis into about `count` slabs, or into slabs of `width` if that is given.
-void cut(const Problem& problem, Tiling& tiling, int index, Index count, Index width) {
+void cut_into_slabs(const Problem& problem, Tiling& tiling, int index, Index count, Index width) {
   AxisTiling& axis = tiling.axes[index];
   const Index cells = problem.interior[index];
   const Index unit = index == 0 ? problem.formula.lanes : 1;
@@ -104,7 +139,7 @@ void cut(const Problem& problem, Tiling& tiling, int index, Index count, Index w
   };
   Index half = axis.extent;
   if (width > 0) {
-    half = std::max(round_up(std::min(divide_up(width, 2), half), unit), least_half);
+    half = std::max(round_up(divide_up(std::min(width, 2 * half), 2), unit), least_half);
   } else if (count > 1) {
     // One slab too many would take a whole round of the workers.
     half = std::max((cells + axis.padding) / (2 * count) / unit * unit, least_half);
@@ -113,7 +148,6 @@ void cut(const Problem& problem, Tiling& tiling, int index, Index count, Index w
   const std::vector<Index> cuts = cuts_for(half);
   const bool whole = cuts.size() == 2;
   if (!whole) axis.tile = half;
-  if (!whole) axis.slab = 2 * half;
 
   // Windows cannot go round a periodic axis without a seam to close it.
   const Index walked = axis.window * (index == 0 ? tiling.windows_abreast : 1);
@@ -121,19 +155,16 @@ void cut(const Problem& problem, Tiling& tiling, int index, Index count, Index w
   if (periodic && !wraps) axis.window = cells;
 
   for (std::size_t i = 0; i + 1 < cuts.size(); ++i) {
+    const bool seam_follows = i + 2 < cuts.size() || wraps;
     const Index low = i > 0 || wraps ? skew : 0;
-    const Index high = i + 2 < cuts.size() || wraps ? skew : 0;
-    const Index last = i + 2 < cuts.size() || wraps ? cuts[i + 1] : cells;
-    axis.stretches.push_back({{{cuts[i] + low, last - high}, low, -high}});
+    const Index high = seam_follows ? skew : 0;
+    axis.stretches.push_back(
+        {{{cuts[i] + low, seam_follows ? cuts[i + 1] - high : cells}, low, -high}});
   }
   for (std::size_t i = 1; i + 1 < cuts.size() && skew > 0; ++i) {
     axis.stretches.push_back({{{cuts[i] - skew, cuts[i] + skew}, -skew, skew}, true});
   }
   if (wraps) axis.stretches.push_back({{{end - skew, cells + skew}, -skew, skew}, true});
-}
-
-Index slabs_of(const AxisTiling& axis) {
-  return std::ranges::count(axis.stretches, false, &Stretch::seam);
 }
 
 }  // namespace
@@ -142,57 +173,33 @@ Tiling tile_for_cores(const Problem& problem, Index workers) {
   Tiling tiling = lay_out(problem, problem.formula.lanes);
   choose_windows(problem, tiling);
   const Index bytes = problem.interior.volume() * problem.cell_bytes;
-  tiling.beyond_cache = bytes > knob("K_FIT", 2) * workers * cache_bytes();
-
-  // Spare tasks even out the load, but in cache each worker should keep its own cells.
-  Index tasks = tiling.beyond_cache && workers > 1 ? knob("K_TASKS", 3) * workers : workers;
-  if (tiling.beyond_cache) tasks = std::max(tasks, bytes >> 28U);
-  const std::array order{problem.dimensions == 1 ? 0 : 1, problem.dimensions == 1 ? 1 : 2,
-                         problem.dimensions == 1 ? 2 : 0};
-  if (!tiling.beyond_cache) {
-    // Short passes keep the seams narrow, and those are what moves between caches.
-    const auto sweeps_for = [&](Index count) {
-      const Index slabs = problem.dimensions < 3
-                              ? count
-                              : static_cast<Index>(std::sqrt(static_cast<double>(count)));
-      const Index width = problem.interior[order[0]] / std::max<Index>(slabs, 1);
-      const Index skew = std::max<Index>(tiling.axes[order[0]].skew, 1);
-      return std::clamp<Index>(width * knob("K_SEAM", 50) / (100 * skew) - 1, 0,
-                               std::min<Index>(tiling.sweeps, knob("K_CAP", 20)));
-    };
-    const Index least = knob("K_LEAST", least_task_bytes);
-    while (tasks > 1 && bytes * std::max<Index>(sweeps_for(tasks), 4) < tasks * least) --tasks;
-    if (tasks > 1) tiling.sweeps = std::max<Index>(sweeps_for(tasks), 1);
-    tiling.plain = tasks > 1 && problem.dimensions > 1 && sweeps_for(tasks) < knob("K_PLAIN", 4) &&
-                   !is_periodic(problem, 1) && !is_periodic(problem, 2) &&
-                   problem.shape.steps_a_pass == 0 && problem.shape.tile == Index3{};
-    if (tiling.plain) tiling.sweeps = 1;
-    tiling.pinned = tasks > 1 && knob("K_PIN", tiling.plain) != 0;
-  }
+  tiling.beyond_cache = bytes > 2 * workers * cache_bytes();
+  Index tasks = tiling.beyond_cache
+                    ? std::max(workers > 1 ? tasks_a_worker * workers : 1, bytes / most_task_bytes)
+                    : plan_in_cache(problem, tiling, bytes, workers);
   if (problem.shape.steps_a_pass > 0) {
     tiling.sweeps = std::min(problem.shape.steps_a_pass, longest_pass) * problem.sweeps_a_step;
   }
 
-  for (const int axis : order) {
+  // A cut along y costs no more than a window's edge does. One along z breaks the stream of planes,
+  // and one along x shortens the rows.
+  for (const int index : {1, 2, 0}) {
+    AxisTiling& axis = tiling.axes[index];
     Index count = tasks;
-    if (axis == 1 && problem.dimensions == 3 && !tiling.beyond_cache) {
-      count = static_cast<Index>(std::sqrt(static_cast<double>(tasks)));
-      while (tasks % count != 0) --count;
-      if (knob("K_ZONLY", 0) != 0) count = 1;  // TUNE
+    if (index == 1 && problem.dimensions == 3 && !tiling.beyond_cache) {
+      for (count = square_root(tasks); tasks % count != 0;) --count;
     }
-    // Short rows are slow, so x is the last resort.
-    if (axis == 0 && problem.dimensions > 1) {
-      count = std::min(count, problem.interior.x / (4 * tiling.axes[0].window));
+    if (index == 0 && problem.dimensions > 1) {
+      count = tiling.plain ? 1 : std::min(count, problem.interior.x / (4 * axis.window));
     }
     if (tiling.plain) {
-      cut_into_tiles(problem, tiling.axes[axis], axis, axis == 0 ? 1 : count);
+      cut_into_tiles(problem, axis, index, count);
     } else {
-      cut(problem, tiling, axis, count, axis < problem.dimensions ? problem.shape.tile[axis] : 0);
+      cut_into_slabs(problem, tiling, index, count, problem.shape.tile[index]);
     }
-    const Index slabs = slabs_of(tiling.axes[axis]);
+    const Index slabs = std::ranges::count(axis.stretches, false, &Stretch::seam);
     tasks = (tasks + slabs / 2) / slabs;
   }
-  if (knob("K_AHEAD", 1) == 0) tiling.beyond_cache = false;  // TUNE
   return tiling;
 }
 
@@ -200,10 +207,7 @@ Tiling tile_for_device(const Problem& problem) {
   // A warp reads 128 bytes of floats. Passes only have to be long beside the cost of a task.
   Tiling tiling = lay_out(problem, 32);
   tiling.sweeps = 16;
-  for (int axis = 0; axis < 3; ++axis) {
-    tiling.axes[axis].window = problem.interior[axis];
-    tiling.axes[axis].stretches = {{{{0, problem.interior[axis]}}}};
-  }
+  for (int axis = 0; axis < 3; ++axis) cut_into_tiles(problem, tiling.axes[axis], axis, 1);
   return tiling;
 }
 

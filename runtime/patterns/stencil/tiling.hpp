@@ -47,8 +47,7 @@ struct AxisTiling {
   Index padding = 0;  ///< Where the interior starts in a grid.
   Index extent = 1;   ///< Of a grid.
   Index tile = 1;     ///< Of a grid.
-  Index slab = 1;
-  Index window = 0;
+  Index window = 1;
   std::vector<Stretch> stretches{};  ///< Slabs first.
 };
 
@@ -61,7 +60,6 @@ struct Tiling {
   /// Slabs are so thin that seams would not pay. A task does one sweep of a tile and reads a halo.
   bool plain = false;
   bool beyond_cache = false;
-  bool pinned = false;  ///< Each slab stays on one worker, whose cache holds it.
 };
 
 Tiling tile_for_cores(const Problem& problem, Index workers);

@@ -268,6 +268,10 @@ const std::vector<Share>& Workspace::shares(Index sweeps) {
 /// Records one pass. Repeat `r` of it comes after `done + r * period` sweeps of the leg.
 void Workspace::submit_pass(const Leg& leg, Index done, Index sweeps, Index period) {
   const std::vector<Share>& all = shares(sweeps);
+  // Work stealing would move a tile to another cache in most sweeps. A policy that the user has
+  // chosen keeps its say.
+  const bool pinned = tiling_.plain && std::ssize(all) <= rt_.machine().count(cpu) &&
+                      rt_.scheduler_name() == "auto";
   for (const Share& share : all) {
     Uses uses{.replayed = true};
     const std::vector<Box> written = tiling_.plain ? std::vector{share.own} : share.parts;
@@ -323,23 +327,11 @@ void Workspace::submit_pass(const Leg& leg, Index done, Index sweeps, Index peri
       Pass(problem_, tiling_, share, processor, std::move(buffers))
           .run({in_run, turns + in_leg, leg.first_step, changes, leg.norm}, sparse);
     };
+    const auto worker = static_cast<int>(pinned ? &share - all.data() : -1);
     const bool seam = share.cells[0].first_speed < 0 || share.cells[1].first_speed < 0 ||
                       share.cells[2].first_speed < 0;
-    submit(problem_.shape.name + (seam ? " seam" : ""), uses, home_of(share), work);
+    submit(problem_.shape.name + (seam ? " seam" : ""), uses, worker, work);
   }
-}
-
-int Workspace::home_of(const Share& share) const {
-  if (!tiling_.pinned) return -1;
-  Index slab = 0;
-  for (int axis = 2; axis >= 0; --axis) {
-    const AxisTiling& cut = tiling_.axes[axis];
-    const Index slabs = std::ranges::count(cut.stretches, false, &Stretch::seam);
-    slab = slab * slabs +
-           std::min((share.cells[axis].start.first + (tiling_.plain ? 0 : cut.padding)) / cut.slab,
-                    slabs - 1);
-  }
-  return static_cast<int>(slab % rt_.machine().count(cpu));
 }
 
 void Workspace::advance(const Leg& leg) {

@@ -64,8 +64,6 @@ class Workspace {
               std::function<void(const Processor&, const Views&)> work);
   void load_box(std::size_t array, Index buffer, const Box& box);
   void submit_pass(const Leg& leg, Index done, Index sweeps, Index period);
-  /// The worker of the slab that a share starts in, or -1 for any.
-  [[nodiscard]] int home_of(const Share& share) const;
 
   Runtime& rt_;
   const Problem& problem_;

@@ -10,11 +10,14 @@
 #include <tessera/vectorised.hpp>
 #include <tuple>
 
-// GCC would unroll a short loop before it tried to vectorise it.
-#if defined(__clang__) || defined(__CUDA_ARCH__)
+// For a short loop with independent iterations, which a compiler would otherwise unroll before it
+// tried to vectorise it.
+#if defined(__CUDA_ARCH__)
 #define TESSERA_DETAIL_KEEP_LOOP
+#elif defined(__clang__)
+#define TESSERA_DETAIL_KEEP_LOOP _Pragma("clang loop unroll(disable)")
 #else
-#define TESSERA_DETAIL_KEEP_LOOP _Pragma("GCC unroll 1")
+#define TESSERA_DETAIL_KEEP_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
 #endif
 #ifdef __NVCC__
 #pragma nv_diag_suppress 1675  // nvcc does not know that pragma, but passes it on.
@@ -158,8 +161,9 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
     Index step;
   };
 
-  TESSERA_HOST_DEVICE static void evaluate(const Formula& formula, const Arrays& arrays, Index3 at,
-                                           Index3* reach, Results&... to) {
+  [[gnu::always_inline]] TESSERA_HOST_DEVICE static void evaluate(const Formula& formula,
+                                                                  const Arrays& arrays, Index3 at,
+                                                                  Index3* reach, Results&... to) {
     const Index3 cell{arrays.origin.x + at.x, arrays.origin.y + at.y, arrays.origin.z + at.z};
     const auto result = formula(Inputs::at(arrays.cells[in], at, cell, arrays.step, reach)...);
     if constexpr (results == 1) {
@@ -230,16 +234,16 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
   static void hide(std::byte*& pointer) { asm("" : "+r"(pointer)); }
 
   template <Index width>
-  static void sweep_rows(const Formula& given, const Sweep& sweep, Box box, Prefetches& ahead) {
+  [[gnu::always_inline]] static void sweep_rows(const Formula& given, const Sweep& sweep, Box box,
+                                                Prefetches& ahead) {
     LocalFormula formula = given;
     const Arrays arrays(sweep);
     const Index last = box.end(0) - width;
-    // Planes are inside rows, so that a thin box reads each row into the first cache once.
-    for (Index y = box.origin.y; y < box.end(1); ++y) {
-      for (Index z = box.origin.z; z < box.end(2); ++z) {
+    for (Index z = box.origin.z; z < box.end(2); ++z) {
+      for (Index y = box.origin.y; y < box.end(1); ++y) {
         ahead.issue();
         using Vectors = std::tuple<Vector<Results, width>...>;
-        const auto compute = [&](Index x, Vectors& to) {
+        const auto compute = [&](Index x, Vectors& to) __attribute__((always_inline)) {
           Arrays here = arrays;
           here.origin = {arrays.origin.x + x, arrays.origin.y + y, arrays.origin.z + z};
           ((here.cells[in] = arrays.cells[in].from({x, y, z}, sizeof(typename Inputs::Cell))), ...);
