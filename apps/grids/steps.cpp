@@ -38,7 +38,8 @@ bool repays_gpu(Index cells, Index steps) {
   return cells >= (1 << 18) && static_cast<double>(cells) * static_cast<double>(steps) >= 2e10;
 }
 
-void use_module(Stencil& stencil, const Runtime& rt, std::string_view module, const char* function) {
+void use_module(Stencil& stencil, const Runtime& rt, std::string_view module,
+                const char* function) {
   if (rt.machine().count(cuda) == 0) return;
   stencil.use(*kit::module_function<const CudaStencil*()>(module, function)());
 }
@@ -60,12 +61,19 @@ void between_frames(kit::Run& run, Index steps, const std::function<bool(Index)>
   }
 }
 
+void place_grids(const Stencil& stencil, kit::Run& run) {
+  for (const auto& [name, box] : stencil.working_grids()) {
+    if (box.size.z == 1) run.place(name, {box.origin.x, box.origin.y, box.size.x, box.size.y}, 1);
+  }
+}
+
 void run_stencil(Stencil& stencil, kit::Run& run, Index steps) {
   stencil.on_progress([&run, steps](Index done) {
     run.progress(static_cast<double>(done), static_cast<double>(steps));
   });
   between_frames(run, steps, [&](Index leg) {
     stencil.run(leg);
+    place_grids(stencil, run);
     return true;
   });
 }

@@ -72,6 +72,7 @@ void run_blocked(State& state, kit::Run& run) {
   });
   grids::between_frames(run, state.most_sweeps, [&](Index sweeps) {
     const Converged result = ocean.run_until({state.tolerance, sweeps, Norm::mean});
+    grids::place_grids(ocean, run);
     state.sweeps += result.steps;
     state.residual = result.residual;
     return !result.reached;

@@ -98,21 +98,23 @@ class Stencil {
   ~Stencil();
 
   /// Does the steps, waits as `Runtime::wait` does, and leaves the result in the arrays. A run also
-  /// copies the arrays in and out, so make runs long, and look at the cells on the way with `every`.
+  /// copies the arrays in and out, so make runs long, and look at the cells on the way with
+  /// `every`.
   void run(Index steps);
   /// The same up to a residual, for fields of `float` or `double`. Throws if that is not finite.
   Converged run_until(const Convergence& convergence);
   /// How many steps all runs have done.
   [[nodiscard]] Index steps() const;
 
-  /// After step `s`, adds `amounts[s]` to a cell of the field with that number, while there are any.
+  /// After step `s`, adds `amounts[s]` to a cell of the field with that number, while there are
+  /// any.
   template <class Container>
   void add_source(Index3 cell, const Container& amounts, int field = 0) {
     using T = detail::CellOf<const Container>;
     add_source(cell, field, typeid(T), std::as_bytes(std::span<T>(amounts)));
   }
-  /// After step `s` and its sources, sets `samples[s]` to the cell, while there is room. The samples
-  /// are lent as the arrays are.
+  /// After step `s` and its sources, sets `samples[s]` to the cell, while there is room. The
+  /// samples are lent as the arrays are.
   template <class Container>
   void add_receiver(Index3 cell, Container&& samples, int field = 0) {
     using T = detail::CellOf<Container>;
@@ -120,11 +122,16 @@ class Stencil {
     add_receiver(cell, field, typeid(T), std::as_writable_bytes(lent));
   }
 
-  /// Whenever the steps done are a multiple of `steps`, puts the fields into the program's arrays and
-  /// calls `snapshot(steps done)`, which may read them. It is a task, and later steps go on beside it.
+  /// Whenever the steps done are a multiple of `steps`, puts the fields into the program's arrays
+  /// and calls `snapshot(steps done)`, which may read them. It is a task, and later steps go on
+  /// beside it.
   void every(Index steps, std::function<void(Index)> snapshot);
   /// Calls `report(steps done)` now and then, from any thread. If it throws, so does the run.
   void on_progress(std::function<void(Index)> report);
+
+  /// For pictures of tasks: the name of each grid that the last run worked in, and where it lies in
+  /// the program's arrays. Its padding reaches beyond them.
+  [[nodiscard]] std::vector<std::pair<std::string, Box>> working_grids() const;
 
   /// Lets runs use a GPU. The constructor does this in a file that nvcc compiles.
   void use(const CudaStencil& kernels);

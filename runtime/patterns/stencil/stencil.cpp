@@ -90,6 +90,11 @@ class Stencil::Runs {
     }
   }
 
+  [[nodiscard]] std::vector<std::pair<std::string, Box>> working_grids() const {
+    if (!workspace_) return {};
+    return workspace_->places();
+  }
+
   Problem problem;
   Index steps = 0;
   Index snapshot_steps = 0;
@@ -343,6 +348,10 @@ void Stencil::every(Index steps, std::function<void(Index)> snapshot) {
 
 void Stencil::on_progress(std::function<void(Index)> report) {
   runs_->progress = std::move(report);
+}
+
+std::vector<std::pair<std::string, Box>> Stencil::working_grids() const {
+  return runs_->working_grids();
 }
 
 void Stencil::use(const CudaStencil& kernels) {

@@ -99,8 +99,9 @@ Workspace::Workspace(Runtime& rt, const Problem& problem, Tiling tiling, bool on
     const std::string name = problem.shape.name + " " + std::to_string(grids_.size() + 1);
     std::vector<AnyGrid>& buffers = grids_.emplace_back();
     for (Index buffer = 0; buffer < Problem::buffers_of(array); ++buffer) {
-      buffers.emplace_back(array.make_grid(rt, shape))
-          .set_name(name + static_cast<char>('a' + buffer % 26));
+      places_.emplace_back(name + static_cast<char>('a' + buffer % 26),
+                           Box{problem.first - padding_, {x.extent, y.extent, z.extent}});
+      buffers.emplace_back(array.make_grid(rt, shape)).set_name(places_.back().first);
     }
   }
 }

@@ -52,6 +52,7 @@ class Workspace {
   std::vector<double> changes(const Leg& leg);
 
   [[nodiscard]] Index3 tile_of(Index3 cell) const;
+  [[nodiscard]] const std::vector<std::pair<std::string, Box>>& places() const { return places_; }
   [[nodiscard]] bool on_device() const { return on_device_; }
 
  private:
@@ -71,6 +72,7 @@ class Workspace {
   bool on_device_;
   Index3 padding_;
   std::vector<std::vector<AnyGrid>> grids_;  // For each array, its buffers.
+  std::vector<std::pair<std::string, Box>> places_;
   Index turns_ = 0;
   std::map<Index, std::vector<Share>>
       shares_;                           // By the sweeps of the pass, in order of submission.
