@@ -17,6 +17,24 @@ constexpr double typical_bytes = 1 << 20;
 
 }  // namespace
 
+double Bookings::first_free(double start, double length) const {
+  auto next = starts_.upper_bound(start);
+  for (; next != starts_.end() && next->second < start + length; ++next) start = next->first;
+  return start;
+}
+
+void Bookings::book(double start, double end, double now) {
+  starts_.erase(starts_.begin(), starts_.lower_bound(now));
+  if (start == end) return;
+  if (const auto before = starts_.extract(start)) start = before.mapped();
+  const auto after = starts_.upper_bound(end);
+  if (after != starts_.end() && after->second == end) {
+    after->second = start;
+  } else {
+    starts_[end] = start;
+  }
+}
+
 Memories::Memories(const Dag& dag, const Platform& platform, const double& now, bool keep_copies)
     : dag_(dag),
       links_(platform.links),
@@ -57,7 +75,7 @@ Memories::Memories(const Dag& dag, const Platform& platform, const double& now, 
     for (const std::string& bus : platform.buses[link])
       channels.push_back(buses.try_emplace(bus, links_.size() + buses.size()).first->second);
   }
-  free_at_.resize(links_.size() + buses.size());
+  bookings_.resize(links_.size() + buses.size());
 }
 
 /// Floyd and Warshall's algorithm, through hosts alone.
@@ -207,9 +225,11 @@ double Memories::send(Id datum, double bytes, int link, double earliest) {
   const Link& wire = links_[link];
   pin_host(datum);
   double start = std::max({earliest, now_, pinned_at_});
-  for (const int channel : channels_[link]) start = std::max(start, free_at_[channel]);
-  const double sent = start + bytes / wire.bytes_per_second;
-  for (const int channel : channels_[link]) free_at_[channel] = sent;
+  const double length = bytes / wire.bytes_per_second;
+  for (double tried = -1; std::exchange(tried, start) != start;)
+    for (const int channel : channels_[link]) start = bookings_[channel].first_free(start, length);
+  const double sent = start + length;
+  for (const int channel : channels_[link]) bookings_[channel].book(start, sent, now_);
   bytes_moved += bytes;
   if (keep_copies_) copies.push_back({datum, wire.from, wire.to, bytes, start, sent});
   return sent + wire.latency;

@@ -4,10 +4,12 @@
 // and a device's memory evicts what was used longest ago. A *host* is a memory that no device has.
 // Copies pass through hosts where there is no direct link, and hosts evict nothing.
 //
-// A link and each of its buses carry one copy at a time, in the order of asking. So a copy's times
-// are known when it is asked for, unless its source waits for a task that is queued on a device.
+// A link and each of its buses carry one copy at a time. A copy books the first time in which all
+// of them are free, so its times are known when it is asked for, unless its source waits for a task
+// that is queued on a device.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -15,6 +17,17 @@
 #include "dag.hpp"
 
 namespace tessera::sim {
+
+/// The times in which a link or a bus is taken.
+class Bookings {
+ public:
+  /// The first time from `start` on at which it is free for so long.
+  [[nodiscard]] double first_free(double start, double length) const;
+  void book(double start, double end, double now);
+
+ private:
+  std::map<double, double> starts_;  // By their ends. Bookings that touch are one.
+};
 
 class Memories {
  public:
@@ -111,7 +124,7 @@ class Memories {
   std::vector<Space> spaces_;
   std::vector<Route> routes_;
   std::vector<std::vector<int>> channels_;  // For each link: itself, and its buses.
-  std::vector<double> free_at_;             // For each channel.
+  std::vector<Bookings> bookings_;          // For each channel.
   std::vector<Replica> replicas_;
   std::vector<Id> spare_;
   std::vector<Id> first_;                                 // For each datum.

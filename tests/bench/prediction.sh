@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Records one run of Cholesky, predicts its time under other policies, and then measures those.
+# Records a run of Cholesky, predicts from it the time under other policies, and measures those.
+# That is done RUNS times, because a machine's speed drifts; the table has the medians.
 #
 #   tests/bench/prediction.sh [RUNS [OPTIONS OF run cholesky...]]    default: 5 --devices none
 #
 # RECORDED names the policy that is recorded, POLICIES the others, and TESSERA the command. With
-# KEEP=FOLDER the traces and cost models stay there. Real times are medians of interleaved runs.
+# KEEP=FOLDER the traces and cost models stay there.
 set -euo pipefail
 export LC_ALL=C
 runs=${1:-5}
@@ -31,22 +32,23 @@ cholesky "$recorded" >/dev/null
 [[ ! -d $XDG_CACHE_HOME ]] || cp -r "$XDG_CACHE_HOME/." "$folder/models"
 
 for ((run = 0; run < runs; ++run)); do
-  if ((run == runs / 2)); then thaw && cholesky "$recorded" --trace "$folder/recorded.trace" >/dev/null; fi
-  for policy in "$recorded" "${policies[@]}"; do
+  trace=$folder/$recorded.$run.trace
+  thaw && cholesky "$recorded" --trace "$trace" >/dev/null
+  for policy in "${policies[@]}"; do
     thaw
-    cholesky "$policy" ${KEEP:+--trace "$folder/$policy.$run.trace"} >>"$folder/$policy.seconds"
+    predicted=$("$tessera" simulate "$trace" --scheduler "$policy" --json | field program_end)
+    real=$(cholesky "$policy" ${KEEP:+--trace "$folder/$policy.$run.trace"})
+    echo "$predicted $real" >>"$folder/$policy.seconds"
   done
 done
 
-thaw
-printf '%-12s %10s %10s %21s %7s\n' policy predicted real 'least to most' error
-for policy in "$recorded" "${policies[@]}"; do
-  predicted=$("$tessera" simulate "$folder/recorded.trace" --scheduler "$policy" --json | field program_end)
-  sort -g "$folder/$policy.seconds" | awk -v policy="$policy" -v predicted="$predicted" '
-    { time[NR] = $1 }
-    END {
-      real = (time[int((NR + 1) / 2)] + time[int(NR / 2) + 1]) / 2
-      printf "%-12s %10.4f %10.4f %10.4f %10.4f %+6.1f%%\n", policy, predicted, real, time[1],
-        time[NR], 100 * (predicted / real - 1)
-    }'
+# Prints the median, the least and the most.
+summary() {
+  sort -g | awk '{ x[NR] = $1 } END { print (x[int((NR + 1) / 2)] + x[int(NR / 2) + 1]) / 2, x[1], x[NR] }'
+}
+printf '%-12s %28s %28s\n' policy 'real seconds (least to most)' 'error (least to most)'
+for policy in "${policies[@]}"; do
+  read -ra real < <(cut -d' ' -f2 "$folder/$policy.seconds" | summary)
+  read -ra error < <(awk '{ print 100 * ($1 / $2 - 1) }' "$folder/$policy.seconds" | summary)
+  printf '%-12s %9.4f (%.4f to %.4f) %+9.1f%% (%+.1f to %+.1f)\n' "$policy" "${real[@]}" "${error[@]}"
 done

@@ -191,6 +191,17 @@ TEST(SimulatedLinks, OnOneBusTakeTurnsAndLeadThroughTheHost) {
   EXPECT_THAT(error_of([&] { in_order(graph, platform); }), HasSubstr("from memory 'cuda1'"));
 }
 
+TEST(SimulatedLinks, AreFreeWhileACopyWaitsForItsSource) {
+  TaskGraph graph;
+  graph.data = {{500}, {100}};
+  graph.tasks[add_kernel(graph, on_devices, {{0, Mode::overwrite}})].worker = 1;
+  graph.tasks[add_kernel(graph, on_devices, {{0, Mode::read}})].worker = 2;
+  graph.tasks[add_kernel(graph, on_devices, {{1, Mode::read}})].worker = 2;
+  graph.edges = {{0, 2}};
+  // The large tile reaches the host at 6. The small one goes up before that.
+  EXPECT_THAT(starts(in_order(graph, mixed(1, 2, 0, 2))), ElementsAre(0, 11, 2));
+}
+
 TEST(SimulatedPlatform, FitsSizesButInventsNoTime) {
   TaskGraph graph;
   graph.data = {{400}};
