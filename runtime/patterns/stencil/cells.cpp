@@ -34,15 +34,12 @@ void move_cells(const Move& move, Index given_bytes, const void* fixed) {
 /// returns the changes. Computing both colours costs less than picking out every second cell.
 template <class T, Norm norm, bool coloured>
 double relax_box(Cells now, Cells before, Box box, Index first_parity) {
-  using Bits = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
+  using Bits = MaskOf<T>;
   constexpr Index lanes = 8;
-  static constexpr std::array<Bits, lanes + 1> changing{-1, 0, -1, 0, -1, 0, -1, 0, -1};
+  static constexpr auto changing = alternating<T, lanes>();
   const auto relax_cell = [](T& cell, T old, Bits mask, double& gathered) {
     T value = cell;
-    if constexpr (coloured) {
-      cell = value = std::bit_cast<T>((std::bit_cast<Bits>(value) & mask) |
-                                      (std::bit_cast<Bits>(old) & ~mask));
-    }
+    if constexpr (coloured) cell = value = blend(mask, value, old);
     const double change = std::abs(static_cast<double>(value - old));
     if constexpr (norm == Norm::largest) {
       // The bits of numbers that are not negative are ordered as the numbers are, with NaN last.
@@ -109,8 +106,8 @@ double combine_changes(Norm norm, double a, double b) {
 void Processor::sweep(const Sweep& sweep, const Box& box, Prefetches& ahead) const {
   const void* formula = problem_.formula.object.get();
   if (on_device_) return problem_.cuda->sweep(stream_, formula, sweep, box);
-  problem_.formula.sweep(formula, sweep, box, ahead);
-  if (sweep.colour >= 0 || sweep.change != nullptr) relax(sweep, box);
+  const bool relaxed = problem_.formula.sweep(formula, sweep, box, ahead);
+  if (!relaxed && (sweep.colour >= 0 || sweep.change != nullptr)) relax(sweep, box);
 }
 
 void Processor::relax(const Sweep& sweep, const Box& box) const {

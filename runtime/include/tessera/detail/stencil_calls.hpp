@@ -111,8 +111,8 @@ struct StencilFormula {
   const std::type_info* signature = nullptr;
   std::shared_ptr<const void> object{};
   Index lanes = 1;  ///< Rows that start and end on multiples of this many cells are the fastest.
-  /// Heeds neither the colour nor `change`.
-  void (*sweep)(const void* formula, const Sweep& sweep, const Box& box, Prefetches& ahead){};
+  /// Returns whether it has heeded the colour and `change`, which it may leave to the caller.
+  bool (*sweep)(const void* formula, const Sweep& sweep, const Box& box, Prefetches& ahead){};
   /// Calls the formula on the first cell of the arrays, and returns how far it looked.
   Index3 (*reach)(const void* formula, const Sweep& sweep) = nullptr;
 };

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdint>
 #include <cstring>
 #include <tessera/detail/stencil_calls.hpp>
 #include <tessera/runtime.hpp>
@@ -51,6 +52,23 @@ StencilArray untyped_array(bool constant) {
             const Grid<T> grid = rt.grid<T>(shape);
             return GridBlock<std::byte>(Handle(grid), grid.bounds());  // NOLINT(*-slicing)
           }};
+}
+
+/// `changes` where the mask is all ones, and `stays` where it is zero. A branch would not
+/// vectorise.
+template <class T, class Mask>
+T blend(Mask mask, T changes, T stays) {
+  return std::bit_cast<T>((std::bit_cast<Mask>(changes) & mask) |
+                          (std::bit_cast<Mask>(stays) & ~mask));
+}
+template <class T>
+using MaskOf = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
+/// From element 0 on, the masks of the even cells of a vector; from element 1 on, of the odd ones.
+template <class T, Index width>
+constexpr std::array<MaskOf<T>, width + 1> alternating() {
+  std::array<MaskOf<T>, width + 1> masks{};
+  for (Index i = 0; i <= width; i += 2) masks[i] = -1;
+  return masks;
 }
 
 /// One cell of a `Move`.
@@ -128,6 +146,38 @@ struct ArrayTraits<Field<T, levels, Rule>> {
   }
 };
 
+/// Red-black order and the sum of changes, for vectors of doubles that are still in registers.
+/// Other types and norms get a second loop over the box, which is compiled once, in the library.
+template <Index width>
+class RedBlack {
+ public:
+  RedBlack(const Sweep& sweep, const Cells& before)
+      : before_(before), parity_(sweep.origin.x + sweep.origin.y + sweep.origin.z + sweep.colour) {}
+
+  /// The vector starts at `at`, and only its last `fresh` cells have not been summed yet.
+  /// `like_x` is as odd as `at.x`. If it stays the same along a row, the masks stay in a register.
+  [[gnu::always_inline]] void relax(double* cells, Index3 at, Index like_x, Index fresh = width) {
+    const double* old = before_.at<const double>(at.x, at.y, at.z);
+    const Index odd = (parity_ + like_x + at.y + at.z) & 1;
+    TESSERA_DETAIL_KEEP_LOOP
+    for (Index i = 0; i < width; ++i) {
+      cells[i] = blend(masks_[odd + i], cells[i], old[i]);
+      const double change = __builtin_fabs(cells[i] - old[i]);
+      sums_[i] += fresh == width ? change : blend(-std::int64_t{i >= width - fresh}, change, 0.0);
+    }
+  }
+  void add_to(double* total) const {
+    for (Index i = 0; i < width && total != nullptr; ++i) *total += sums_[i];
+  }
+
+ private:
+  static constexpr auto masks_ = alternating<double, width>();
+
+  Cells before_;
+  Index parity_;
+  std::array<double, width> sums_{};
+};
+
 template <class Formula, class Inputs, class Results, class InputIndices, class ResultIndices>
 struct StencilKernel;
 
@@ -181,18 +231,21 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
     return reach;
   }
 
-  static void sweep(const void* erased, const Sweep& sweep, const Box& box, Prefetches& ahead) {
+  /// As `StencilFormula::sweep`.
+  static bool sweep(const void* erased, const Sweep& sweep, const Box& box, Prefetches& ahead) {
     const Formula& formula = *static_cast<const Formula*>(erased);
-    const int bytes = vector_bytes();
-    if (box.size.x < cells_in(bytes)) return sweep_narrow(formula, Arrays(sweep), box);
-    // Not `vectorised`, because the loop has to know the width of its vectors.
-#ifdef __x86_64__
-    if (bytes == 64)
-      return with_avx512([&] { sweep_rows<cells_in(64)>(formula, sweep, box, ahead); });
-    if (bytes == 32)
-      return with_avx2([&] { sweep_rows<cells_in(32)>(formula, sweep, box, ahead); });
-#endif
-    with_plain_vectors([&] { sweep_rows<cells_in(16)>(formula, sweep, box, ahead); });
+    if (box.size.x < cells_in(vector_bytes())) {
+      sweep_narrow(formula, Arrays(sweep), box);
+      return false;
+    }
+    if constexpr (results == 1 && (std::is_same_v<Results, double> && ...)) {
+      if (sweep.colour >= 0 && sweep.norm == Norm::mean) {
+        sweep_vectors<true>(formula, sweep, box, ahead);
+        return true;
+      }
+    }
+    sweep_vectors<false>(formula, sweep, box, ahead);
+    return false;
   }
 
  private:
@@ -233,12 +286,28 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
   /// for every neighbour in every row, which takes as long as several vectors do.
   static void hide(std::byte*& pointer) { asm("" : "+r"(pointer)); }
 
-  template <Index width>
+  /// Not `vectorised`, because the loop has to know the width of its vectors.
+  template <bool red_black>
+  static void sweep_vectors(const Formula& formula, const Sweep& sweep, const Box& box,
+                            Prefetches& ahead) {
+#ifdef __x86_64__
+    if (vector_bytes() == 64) {
+      return with_avx512([&] { sweep_rows<cells_in(64), red_black>(formula, sweep, box, ahead); });
+    }
+    if (vector_bytes() == 32) {
+      return with_avx2([&] { sweep_rows<cells_in(32), red_black>(formula, sweep, box, ahead); });
+    }
+#endif
+    with_plain_vectors([&] { sweep_rows<cells_in(16), red_black>(formula, sweep, box, ahead); });
+  }
+
+  template <Index width, bool red_black>
   [[gnu::always_inline]] static void sweep_rows(const Formula& given, const Sweep& sweep, Box box,
                                                 Prefetches& ahead) {
     LocalFormula formula = given;
     const Arrays arrays(sweep);
     const Index last = box.end(0) - width;
+    [[maybe_unused]] RedBlack<width> colours(sweep, sweep.arrays[inputs + results]);
     for (Index z = box.origin.z; z < box.end(2); ++z) {
       for (Index y = box.origin.y; y < box.end(1); ++y) {
         ahead.issue();
@@ -261,6 +330,7 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
         Vectors next;
         for (;; x += width) {
           compute(x, next);
+          if constexpr (red_black) colours.relax(std::get<0>(next).cell, {x, y, z}, box.origin.x);
           if (x + width >= last) break;
           store(x, next);
         }
@@ -268,10 +338,12 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
         // So both are computed before either is stored.
         Vectors end;
         compute(last, end);
+        if constexpr (red_black) colours.relax(std::get<0>(end).cell, {last, y, z}, last, last - x);
         store(x, next);
         store(last, end);
       }
     }
+    if constexpr (red_black) colours.add_to(sweep.change);
   }
 };
 
