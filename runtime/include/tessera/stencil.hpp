@@ -65,7 +65,7 @@ struct StencilShape {
 };
 
 /// When `Stencil::run_until` stops.
-struct Convergence {
+struct StopRule {
   double tolerance = 0;  ///< After the first step whose residual is below this,
   Index most_steps = 0;  ///< or after this many.
   Norm norm = Norm::largest;
@@ -102,7 +102,7 @@ class Stencil {
   /// `every`.
   void run(Index steps);
   /// The same up to a residual, for fields of `float` or `double`. Throws if that is not finite.
-  Converged run_until(const Convergence& convergence);
+  Converged run_until(const StopRule& rule);
   /// How many steps all runs have done.
   [[nodiscard]] Index steps() const;
 

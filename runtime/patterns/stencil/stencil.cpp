@@ -66,13 +66,13 @@ class Stencil::Runs {
     points_.push_back(std::move(point));
   }
 
-  Converged run(const Convergence& goal, bool measured) {
+  Converged run(const StopRule& goal, bool measured) {
     if (goal.most_steps < 0) problem.fail(fmt::format("it cannot run {} steps", goal.most_steps));
     if (measured) check_goal(goal);
     problem.check_reach(steps);
     if (goal.most_steps == 0) return {};
     if (problem.interior.volume() == 0) return run_on_nothing(goal);
-    const Convergence limited{goal.tolerance, std::min(goal.most_steps, most_steps), goal.norm};
+    const StopRule limited{goal.tolerance, std::min(goal.most_steps, most_steps), goal.norm};
     prepare(limited, measured && goal.norm != Norm::largest);
     try {
       workspace_->borrow();
@@ -106,7 +106,7 @@ class Stencil::Runs {
     return problem.arrays[problem.fields[point.field]];
   }
 
-  void check_goal(const Convergence& goal) const {
+  void check_goal(const StopRule& goal) const {
     problem.require_reals("a residual");
     if (!(goal.tolerance >= 0)) problem.fail(fmt::format("its tolerance is {}", goal.tolerance));
     if (goal.most_steps == 0)
@@ -117,7 +117,7 @@ class Stencil::Runs {
   }
 
   /// Every cell is kept.
-  Converged run_on_nothing(const Convergence& goal) {
+  Converged run_on_nothing(const StopRule& goal) {
     const Converged result{goal.tolerance > 0 ? 1 : goal.most_steps, 0, goal.tolerance > 0};
     for (Index done = snapshot ? steps_to_snapshot(0) : most_steps;
          done <= result.steps && snapshot; done += snapshot_steps) {
@@ -144,7 +144,7 @@ class Stencil::Runs {
            bytes < machine.memories[gpu->memory()].bytes / 10 * 9;
   }
 
-  void prepare(const Convergence& goal, bool sums) {
+  void prepare(const StopRule& goal, bool sums) {
     const bool on_device = suits_device(goal.most_steps);
     const Index workers = sums ? nominal_workers : rt_.machine().count(cpu);
     if (workspace_ && workspace_->on_device() == on_device && workers_ == workers) return;
@@ -177,7 +177,7 @@ class Stencil::Runs {
   /// Steps in a blocked pass cannot stop halfway. So a leg starts from cells that the program's
   /// arrays hold too, and one that turns out to have gone too far is done again, shorter. To make
   /// that rare, legs shrink as the residual nears the tolerance.
-  Converged run_legs(const Convergence& goal, bool measured) {
+  Converged run_legs(const StopRule& goal, bool measured) {
     Converged result;
     const bool may_stop = goal.tolerance > 0;
     Index length = !measured ? most_steps : (may_stop ? first_measured_leg : longest_measured_leg);
@@ -324,9 +324,7 @@ Stencil& Stencil::operator=(Stencil&& other) noexcept = default;
 Stencil::~Stencil() = default;
 
 void Stencil::run(Index steps) { runs_->run({0, steps, Norm::mean}, false); }
-Converged Stencil::run_until(const Convergence& convergence) {
-  return runs_->run(convergence, true);
-}
+Converged Stencil::run_until(const StopRule& rule) { return runs_->run(rule, true); }
 Index Stencil::steps() const { return runs_->steps; }
 
 void Stencil::add_source(Index3 cell, int field, const std::type_info& type,

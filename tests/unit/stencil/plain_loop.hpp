@@ -209,8 +209,7 @@ inline void expect_plain_results(Runtime& rt, unsigned first_seed, unsigned coun
 }
 
 /// Runs `Smooth` to a residual, and expects the step at which the plain loop stops.
-inline void expect_plain_convergence(Runtime& rt, const StencilShape& shape,
-                                     const Convergence& goal) {
+inline void expect_plain_convergence(Runtime& rt, const StencilShape& shape, const StopRule& goal) {
   std::mt19937 random(1);
   std::vector u = random_cells<double>(random, cells_of(shape));
   std::vector plain = u;

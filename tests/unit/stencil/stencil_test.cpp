@@ -1,5 +1,6 @@
 #include <atomic>
 #include <cmath>
+#include <tessera/tessera.hpp>  // Its names must not clash with the helper's.
 #include <thread>
 
 #include "plain_loop.hpp"
