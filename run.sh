@@ -11,6 +11,12 @@ if [[ (${1-} == view || " $* " == *" --live "*) &&
   install_missing "${viewer_packages[@]}"
   build "$root/build" tessera_cli -DTESSERA_VIEWER=ON
 fi
+# So do OpenCL's headers. A platform comes with the device's driver, and is the user's to choose.
+if [[ " $* ${TESSERA_DEVICES:+--devices=$TESSERA_DEVICES}" =~ --devices[\ =][^\ ]*opencl &&
+  ! -e $root/build/lib/tessera/libtessera_opencl.so ]]; then
+  install_missing "${opencl_packages[0]}"
+  build "$root/build" tessera_cli -DTESSERA_OPENCL=ON
+fi
 build "$root/build" tessera_cli
 if (($# > 0)); then exec "$root/build/bin/tessera" "$@"; fi
 

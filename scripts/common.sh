@@ -6,7 +6,10 @@ build_packages=(g++ cmake ninja-build pkgconf libboost-context-dev libfmt-dev li
   libgraphviz-dev libpugixml-dev libboost-math-dev)
 # Without these everything but `tessera view` builds.
 viewer_packages=(libimgui-dev libsdl2-dev libfontconfig-dev fonts-open-sans fonts-dejavu-core)
-test_packages=(libgmock-dev libgtest-dev spin graphviz pajeng xvfb xdotool "${viewer_packages[@]}")
+# Without the first there is no OpenCL driver, and without the second its tests need a GPU.
+opencl_packages=(ocl-icd-opencl-dev pocl-opencl-icd)
+test_packages=(libgmock-dev libgtest-dev spin graphviz pajeng xvfb xdotool "${viewer_packages[@]}"
+  "${opencl_packages[@]}")
 
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(env -u OMP_NUM_THREADS nproc)}
 ctest_options=(--parallel "$jobs" --output-on-failure --no-tests=error)

@@ -1,2 +1,3 @@
 tessera_add_part(tessera_builtins builtins.cpp)
-target_link_libraries(tessera_builtins PRIVATE tessera_core tessera_cpu tessera_schedulers)
+target_link_libraries(tessera_builtins PRIVATE
+  tessera_core tessera_cpu tessera_opencl_vendors tessera_schedulers)

@@ -1,26 +1,43 @@
 // The one place that names the bundled policies and drivers.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <tessera/system.hpp>
 
 #include "policies.hpp"
 #include "processors.hpp"
 #include "registry.hpp"
+#include "vendors.hpp"
 
 namespace tessera::detail {
 namespace {
 
+template <class Entry>
+Discovery ask_module(Kind kind, const char* entry, auto... arguments) {
+  Discovery found;
+  try {
+    reinterpret_cast<Entry*>(module_symbol(kind.name, entry))(&found, arguments...);
+  } catch (const Error& error) {
+    found.note = fmt::format("this build has no {} driver: {}", kind.name, error.what());
+  }
+  return found;
+}
+
 DriverInfo in_module(Kind kind) {
-  return {kind, true, [kind] {
-            Discovery found;
-            try {
-              reinterpret_cast<decltype(&tessera_discover)>(
-                  module_symbol(kind.name, "tessera_discover"))(&found);
-            } catch (const Error& error) {
-              found.note = fmt::format("this build has no {} driver: {}", kind.name, error.what());
-            }
-            return found;
-          }};
+  return {kind, true,
+          [kind] { return ask_module<decltype(tessera_discover)>(kind, "tessera_discover"); }};
+}
+
+DriverInfo opencl_driver() {
+  DriverInfo driver = in_module(opencl);
+  driver.discover_by_default = [](std::span<const std::unique_ptr<Device>> in_use) {
+    const bool with_cuda =
+        std::ranges::any_of(in_use, [](const auto& device) { return device->info().kind == cuda; });
+    Discovery none{.note = drivers::why_opencl_adds_no_gpu(with_cuda)};
+    if (!none.note.empty()) return none;
+    return ask_module<decltype(tessera_discover_gpus)>(opencl, "tessera_discover_gpus", with_cuda);
+  };
+  return driver;
 }
 
 }  // namespace
@@ -50,7 +67,7 @@ std::vector<SchedulerInfo> bundled_schedulers() {
   };
 }
 
-std::vector<DriverInfo> bundled_drivers() { return {in_module(cuda)}; }
+std::vector<DriverInfo> bundled_drivers() { return {in_module(cuda), opencl_driver()}; }
 
 std::unique_ptr<Processors> bundled_processors() { return drivers::make_processors(); }
 

@@ -7,11 +7,11 @@
 #include <cstdio>
 #include <filesystem>
 #include <map>
+#include <tessera/detail/user_cache.hpp>
 #include <tessera/spin_lock.hpp>
 
 #include "record.hpp"
 #include "regression.hpp"
-#include "user_cache.hpp"
 
 namespace tessera::detail {
 namespace {

@@ -17,11 +17,11 @@
 #include <map>
 #include <sstream>
 #include <tessera/costs.hpp>
+#include <tessera/detail/user_cache.hpp>
 #include <tessera/error.hpp>
 #include <tessera/system.hpp>
 
 #include "regression.hpp"
-#include "user_cache.hpp"
 
 namespace tessera {
 namespace {

@@ -17,10 +17,10 @@
 #include <sstream>
 #include <tessera/detail/child.hpp>
 #include <tessera/detail/library.hpp>
+#include <tessera/detail/user_cache.hpp>
 #include <tessera/system.hpp>
 
 #include "plugin.hpp"
-#include "user_cache.hpp"
 
 namespace tessera::detail {
 namespace {
@@ -32,7 +32,6 @@ constexpr std::size_t most_source_bytes = std::size_t{64} << 20U;
 constexpr std::chrono::seconds compile_patience{600};
 // The first error is the one to fix, and those that follow from it can run to thousands of lines.
 constexpr int most_message_lines = 60;
-constexpr std::size_t most_cached_files = 200;
 
 std::string variable(const char* name) {
   const char* value = secure_getenv(name);
@@ -137,19 +136,6 @@ class Scratch {
   pid_t owner_ = getpid();
 };
 
-/// The oldest go, but none that another process may be about to load.
-void prune(const fs::path& folder) {
-  std::error_code ignored;
-  std::vector<std::pair<fs::file_time_type, std::string>> files;
-  for (const fs::directory_entry& file : fs::directory_iterator(folder, ignored))
-    files.emplace_back(file.last_write_time(ignored), file.path());
-  std::ranges::sort(files, std::greater{});
-  const auto in_use_since = fs::file_time_type::clock::now() - std::chrono::hours(24);
-  for (std::size_t i = most_cached_files; i < files.size(); ++i) {
-    if (files[i].first < in_use_since) fs::remove_all(files[i].second, ignored);
-  }
-}
-
 class Recipe {
  public:
   Recipe(const std::string& source, const Words& flags)
@@ -182,7 +168,7 @@ class Recipe {
   [[nodiscard]] std::string build_in(const std::string& folder) const {
     const FileLock turn(list_path(folder), compile_patience);
     if (std::optional<std::string> built = find_in(folder)) return *built;
-    prune(folder);
+    prune_cache(folder);
     // If a file is saved while the compiler runs, nobody knows which contents it read.
     for (std::string before;;) {
       const Scratch scratch(folder);

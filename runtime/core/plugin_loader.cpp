@@ -8,10 +8,10 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <tessera/detail/user_cache.hpp>
 #include <tessera/plugin.hpp>
 
 #include "plugin.hpp"
-#include "user_cache.hpp"
 
 namespace tessera {
 namespace detail {

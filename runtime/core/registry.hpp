@@ -14,6 +14,8 @@ struct DriverInfo {
   Kind kind;
   bool automatic;
   std::function<Discovery()> discover;
+  /// If set, it replaces `discover` when the user names no device. It gets those already in use.
+  std::function<Discovery(std::span<const std::unique_ptr<Device>>)> discover_by_default{};
 };
 
 std::vector<SchedulerInfo> bundled_schedulers();

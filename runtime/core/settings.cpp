@@ -65,7 +65,9 @@ void find_devices(const std::string& request, Hardware& hardware) {
                   [&](const std::string& word) { return kind_in(word) != driver.kind.name; });
     if (automatic ? !driver.automatic : missing.empty()) continue;
 
-    Discovery found = driver.discover();
+    Discovery found = automatic && driver.discover_by_default
+                          ? driver.discover_by_default(hardware.devices)
+                          : driver.discover();
     std::string names;
     for (std::unique_ptr<Device>& device : found.devices) {
       const std::string name = name_of(device->info());

@@ -1,18 +1,19 @@
-#include "user_cache.hpp"
-
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <tessera/detail/user_cache.hpp>
 #include <tessera/error.hpp>
 #include <tessera/system.hpp>
 #include <thread>
+#include <vector>
 
 namespace tessera::detail {
 namespace {
@@ -60,6 +61,19 @@ std::string read_whole_file(const std::string& path, std::size_t most_bytes) {
   file.seekg(0).read(bytes.data(), std::ssize(bytes));
   bytes.resize(file.gcount());
   return bytes;
+}
+
+void prune_cache(const std::string& folder) {
+  constexpr std::size_t most_cached_files = 200;
+  std::error_code ignored;
+  std::vector<std::pair<fs::file_time_type, std::string>> files;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder, ignored))
+    files.emplace_back(file.last_write_time(ignored), file.path());
+  std::ranges::sort(files, std::greater{});
+  const auto in_use_since = fs::file_time_type::clock::now() - std::chrono::hours(24);
+  for (std::size_t i = most_cached_files; i < files.size(); ++i) {
+    if (files[i].first < in_use_since) fs::remove_all(files[i].second, ignored);
+  }
 }
 
 FileLock::FileLock(const std::string& path, std::chrono::seconds patience) {

@@ -1,4 +1,4 @@
-// The CUDA driver by itself, without a runtime.
+// A driver that is a module, by itself and without a runtime.
 #pragma once
 
 #include <tessera/driver.hpp>
@@ -7,11 +7,13 @@
 
 namespace tessera::testing {
 
-inline Discovery discover_cuda() {
+inline Discovery discover_in(const char* module) {
   Discovery found;
-  reinterpret_cast<decltype(&tessera_discover)>(module_symbol("cuda", "tessera_discover"))(&found);
+  reinterpret_cast<decltype(&tessera_discover)>(module_symbol(module, "tessera_discover"))(&found);
   return found;
 }
+
+inline Discovery discover_cuda() { return discover_in("cuda"); }
 
 /// Waits for the work queued on a stream so far.
 inline void finish(Device& device, int stream) {

@@ -8,6 +8,8 @@ list(FILTER sources EXCLUDE REGEX "own_cache\\.cpp$")
 add_library(tessera_test_cache OBJECT own_cache.cpp)
 target_link_libraries(tessera_test_cache PRIVATE tessera_test_support)
 target_compile_options(tessera_test_cache PRIVATE -O0)
+target_compile_definitions(tessera_test_cache PRIVATE
+  "TESSERA_POCL_CACHE=\"${PROJECT_BINARY_DIR}/tests/pocl-cache\"")
 
 add_library(tessera_test_support STATIC ${sources})
 target_include_directories(tessera_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)

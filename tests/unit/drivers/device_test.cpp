@@ -34,6 +34,9 @@ constexpr std::array drivers{
 #ifdef TESSERA_HAVE_CUDA
     Driver{"cuda", discover_cuda},
 #endif
+#ifdef TESSERA_HAVE_OPENCL
+    Driver{"opencl", [] { return discover_in("opencl"); }},
+#endif
 };
 
 class EveryDevice : public ::testing::TestWithParam<Driver> {

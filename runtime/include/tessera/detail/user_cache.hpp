@@ -20,6 +20,9 @@ inline std::int64_t milliseconds_since_1970() {
 /// Throws an `Error` that names the path unless it is a regular file of at most `most_bytes`.
 std::string read_whole_file(const std::string& path, std::size_t most_bytes);
 
+/// Removes the oldest files of a full folder, but none that another process may be about to load.
+void prune_cache(const std::string& folder);
+
 /// Gives one process or thread at a time its turn with a file, which the holder may replace by
 /// renaming. The system ends the turn if the holder dies.
 class FileLock {

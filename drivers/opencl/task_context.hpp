@@ -1,0 +1,54 @@
+// Launches kernels on one stream, for tasks and for the driver's own fills.
+#pragma once
+
+#include <map>
+#include <string>
+#include <tessera/opencl.hpp>
+#include <tuple>
+#include <vector>
+
+#include "programs.hpp"
+#include "stream.hpp"
+
+namespace tessera::drivers::cl {
+
+/// One thread at a time may call it. Each stream has kernels of its own, because setting their
+/// arguments is the one thing that OpenCL does not make safe for threads.
+class TaskContext final : public OpenclContext {
+ public:
+  TaskContext(Programs& programs, const Buffers& buffers)
+      : programs_(programs),
+        buffers_(buffers),
+        stream_(programs.context(), programs.device(), buffers) {}
+
+  Stream& stream() { return stream_; }
+  void fill(const Copy& region, std::span<const std::byte> element);
+
+  cl_command_queue queue() override { return stream_.lend(); }
+  [[nodiscard]] cl_context context() const override { return programs_.context(); }
+  [[nodiscard]] cl_device_id device() const override { return programs_.device(); }
+  [[nodiscard]] OpenclBuffer buffer(const void* address) const override {
+    return buffers_.find(address);
+  }
+  cl_kernel compiled(const OpenclKernel& kernel) override { return find(kernel).handle.get(); }
+
+ private:
+  struct Compiled {
+    OwnedKernel handle;
+    /// The address space of each parameter, or 0 where the driver does not tell.
+    std::vector<cl_kernel_arg_address_qualifier> parameters;
+  };
+
+  const Compiled& find(const OpenclKernel& kernel);
+  void set_arguments(const Compiled& kernel, std::string_view name,
+                     std::span<const detail::OpenclArgument> arguments) const;
+  void enqueue(const OpenclKernel& kernel, OpenclItems items,
+               std::span<const detail::OpenclArgument> arguments) override;
+
+  Programs& programs_;
+  const Buffers& buffers_;
+  std::map<std::tuple<cl_program, std::string>, Compiled, std::less<>> kernels_;
+  Stream stream_;
+};
+
+}  // namespace tessera::drivers::cl

@@ -1,0 +1,7 @@
+if(NOT TARGET tessera_opencl)
+  return()
+endif()
+tessera_add_benchmark(opencl_launches launches.cpp)
+target_link_libraries(opencl_launches PRIVATE tessera OpenCL::OpenCL)
+target_compile_definitions(opencl_launches PRIVATE CL_TARGET_OPENCL_VERSION=120)
+add_dependencies(opencl_launches tessera_opencl)
