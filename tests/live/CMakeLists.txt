@@ -1,9 +1,6 @@
-if(NOT TARGET tessera_watcher)
-  return()
-endif()
-
 tessera_add_test(watcher_test watcher_test.cpp)
 target_link_libraries(watcher_test PRIVATE tessera_watcher)
+add_dependencies(tessera_core_tests watcher_test)
 
 if(TARGET tessera_live)
   tessera_add_app_test(live_test window_test.cpp)
