@@ -12,9 +12,9 @@ void Alarm::set(std::int64_t time) {
   changed_.notify_one();
 }
 
-bool Alarm::pending() const {
+bool Alarm::pending_since(std::int64_t time) const {
   const std::lock_guard lock(mutex_);
-  return time_ != never || ringing_;
+  return time_ != never || rang_until_ >= time;
 }
 
 void Alarm::stop() {
@@ -33,12 +33,11 @@ void Alarm::run() {
     } else if (const std::int64_t left = time_ - clock_now(); left > 0) {
       changed_.wait_for(lock, std::chrono::nanoseconds{left});
     } else {
-      time_ = never;
-      ringing_ = true;
+      time_ = rang_until_ = never;
       lock.unlock();
       ring_();
       lock.lock();
-      ringing_ = false;
+      rang_until_ = clock_now();
     }
   }
 }

@@ -18,8 +18,8 @@ class Alarm {
 
   /// In nanoseconds of `clock_now`. The earliest request is kept. Any thread, and `ring` too.
   void set(std::int64_t time);
-  /// Whether a call is due, or under way.
-  [[nodiscard]] bool pending() const;
+  /// Whether a call has been due or under way at any moment from that time until now.
+  [[nodiscard]] bool pending_since(std::int64_t time) const;
   /// No call comes after this.
   void stop();
 
@@ -32,7 +32,7 @@ class Alarm {
   mutable std::mutex mutex_;  // Guards the rest.
   std::condition_variable changed_;
   std::int64_t time_ = never;
-  bool ringing_ = false;
+  std::int64_t rang_until_ = INT64_MIN;  // `never` during a call.
   bool stopping_ = false;
   std::thread thread_;
 };

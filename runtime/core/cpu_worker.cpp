@@ -206,8 +206,10 @@ bool CpuWorker::run_program_in_order() {
   const auto plain = [](const Record& record) { return record.plain; };
   // The runner counts as an unfinished task, so it is set before the log counts one less.
   Record* record = program.claim([&](const Record& first) {
-    if (first.plain) engine_.runner.store(index_);
-    return first.plain;
+    // The policy may have changed since this worker looked at the grain.
+    if (!first.plain || !run_at_once()) return false;
+    engine_.runner.store(index_);
+    return true;
   });
   lock.unlock();
   if (record == nullptr) return false;

@@ -76,7 +76,7 @@ void Dispatcher::collect_counters() {
     if (regime.concurrent) log.collect(*regime.concurrent);
     if (regime.exclusive) log.collect(*regime.exclusive);
   } catch (...) {
-    fault(policy_fault::threw(regime.name, "when it was asked for its counters"));
+    fault(policy_fault::threw(regime.culprit(), "when it was asked for its counters"));
   }
 }
 
@@ -95,15 +95,24 @@ void Dispatcher::ask_everyone_again() {
   for (const Worker worker : machine_.workers) idle_.wake(worker.index());
 }
 
-void Dispatcher::rescue(const std::vector<Node*>& lost) {
-  const Node& first = **std::ranges::min_element(lost, {}, &Node::sequence);
-  fault(policy_fault::lost(current().name, first.record->name()));
-  urgent_.store(0, std::memory_order_relaxed);
-  patient_.store(0, std::memory_order_relaxed);
-  NodeList tasks;
-  for (Node* node : lost) tasks.push(*node);
+bool Dispatcher::has_bided_since(std::int64_t time) {
+  const std::lock_guard lock(lock_);
+  return !current().broken.load() && alarm_.pending_since(time);
+}
+
+void Dispatcher::rescue(NodeDirectory& directory) {
+  // Another thread may have set the workers going since the caller looked. So the nodes are found
+  // again under the lock, and left as they are: `take` lets only one worker have each.
+  std::unique_lock lock(lock_);
+  std::vector<Node*> lost = directory.find_ready();
+  if (lost.empty()) return;
+  std::ranges::sort(lost, {}, &Node::sequence);
+  fault(policy_fault::lost(current().culprit(), lost.front()->record->name()));
+  current().renew_stand_in();  // It may have some of them already.
+  for (Node* node : lost) current().stand_in->push(tasks_.task_of(*node));
+  held_.store(static_cast<int>(lost.size()));
   for (Mailbox& mailbox : mailboxes_) mailbox.hungry.store(true);
-  push_exclusive(tasks, -1);
+  feed_hungry(lock, -1);
 }
 
 // Pushing and popping.

@@ -54,8 +54,11 @@ class Dispatcher {
   [[nodiscard]] bool patient_waiting() const {
     return patient_.load(std::memory_order_relaxed) > 0;
   }
-  /// Whether the policy has asked to be asked again, so that what it holds back is not lost.
-  [[nodiscard]] bool is_biding() const { return alarm_.pending(); }
+  /// Whether the policy has been waiting to be asked again at any moment since that time, so that
+  /// what it holds back is not lost.
+  [[nodiscard]] bool has_bided_since(std::int64_t time);
+  /// Has `pop` called for every idle worker. Any thread, but not from a call to the policy.
+  void ask_everyone_again();
 
   [[nodiscard]] Task task_of(Window::Entry& entry) { return tasks_.task_of(entry); }
 
@@ -78,8 +81,8 @@ class Dispatcher {
     if (regime().has_exclusive()) tell_done(node, worker, nanoseconds);
   }
 
-  /// Every worker is idle although these tasks are ready. Runs them without the policy.
-  void rescue(const std::vector<Node*>& lost);
+  /// Every worker is idle although tasks are ready. Runs them without the policy.
+  void rescue(NodeDirectory& directory);
 
   PolicyLog log;
 
@@ -93,7 +96,6 @@ class Dispatcher {
   [[nodiscard]] Regime& current() const { return *regime_.load(std::memory_order_acquire); }
   void make_current(Regime& regime);
   void collect_counters();
-  void ask_everyone_again();
 
   // policy_calls.cpp
   void count_priority(const Node& node, int change);

@@ -198,6 +198,11 @@ void Ledger::close_batch(NodeList& ready) {
 void Ledger::retire(Node& node, TaskLog& log) {
   node.sequence = UINT64_MAX;
   node.record = &finished_record;
+  if (node.successor_room > Node::most_kept_edges) [[unlikely]] {
+    delete[] std::exchange(node.successors, node.first_successors.data());
+    node.successor_room = node.first_successors.size();
+    node.successor_count = 0;
+  }
   log.let_go(node.chunk);
   free_.push_back(&node);
 }

@@ -30,6 +30,10 @@ enum class NodeState : std::uint8_t {
 };
 
 struct alignas(64) Node {
+  /// A node that is used again keeps room for so many. With no limit, every node would in time have
+  /// the room of the busiest.
+  static constexpr std::uint32_t most_kept_edges = 64;
+
   Node() = default;
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;

@@ -26,8 +26,8 @@ void Dispatcher::tell_of_added() {
     const PolicyLog::Stopwatch stopwatch(log, false);
     current().exclusive->announce(announced_);
   } catch (...) {
-    fault(policy_fault::threw(
-        current().name, fmt::format("when task '{}' was announced", announced_.front().name())));
+    fault(policy_fault::threw(current().culprit(), fmt::format("when task '{}' was announced",
+                                                               announced_.front().name())));
   }
 }
 
@@ -44,7 +44,7 @@ void Dispatcher::hand_over(Scheduler& policy, std::span<const Task> tasks) {
     const PolicyLog::Stopwatch stopwatch(log, &policy == regime.concurrent.get());
     tasks.size() == 1 ? policy.push(tasks.front()) : policy.push_all(tasks);
   } catch (...) {
-    fault(policy_fault::threw(regime.name,
+    fault(policy_fault::threw(regime.culprit(),
                               fmt::format("when it was given task '{}'{}",
                                           NodeTasks::node_of(tasks.front().id()).label.data(),
                                           tasks.size() > 1 ? " and others" : "")));
@@ -74,7 +74,7 @@ Node* Dispatcher::ask(Scheduler& policy, int index, bool concurrent) {
     task = policy.pop(worker);
     if (!task && concurrent) stopwatch.discard();  // An idle worker asks all the time.
   } catch (...) {
-    fault(policy_fault::threw(current().name,
+    fault(policy_fault::threw(current().culprit(),
                               fmt::format("when {} asked it for a task", worker.name())));
   }
   return task && take(*task, worker) ? &NodeTasks::node_of(task->id()) : nullptr;
@@ -84,18 +84,18 @@ bool Dispatcher::take(Task task, Worker worker) {
   Node& node = NodeTasks::node_of(task.id());
   Window::Entry* entry = NodeTasks::entry_of(task.id());
   if (entry != nullptr && entry->state == Window::State::announced) {
-    fault(policy_fault::not_ready(current().name, task.name()));
+    fault(policy_fault::not_ready(current().culprit(), task.name()));
     return false;
   }
   NodeState expected = NodeState::ready;
   if ((entry != nullptr && entry->state != Window::State::pushed) ||
       !node.state.compare_exchange_strong(expected, NodeState::running,
                                           std::memory_order_acquire)) {
-    fault(policy_fault::twice(current().name, node.label.data()));
+    fault(policy_fault::twice(current().culprit(), node.label.data()));
     return false;
   }
   if (node.plain ? worker.kind() != cpu : !worker.can_run(task)) {
-    fault(policy_fault::misplaced(current().name, task.name(), worker.name()));
+    fault(policy_fault::misplaced(current().culprit(), task.name(), worker.name()));
     node.state.store(NodeState::ready, std::memory_order_release);
     return false;
   }
@@ -116,7 +116,7 @@ void Dispatcher::tell_done(Node& node, int worker, std::int64_t nanoseconds) {
         regime.exclusive->done(entry != nullptr ? tasks_.task_of(*entry) : tasks_.task_of(node),
                                machine_.workers[worker]);
       } catch (...) {
-        fault(policy_fault::threw(regime.name,
+        fault(policy_fault::threw(regime.culprit(),
                                   fmt::format("when task '{}' was done", node.record->name())));
       }
       if (entry != nullptr) regime.window->remove(*entry);

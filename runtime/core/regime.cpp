@@ -31,8 +31,11 @@ class StandIn final : public Scheduler {
 
 }  // namespace
 
+void Regime::renew_stand_in() { stand_in = std::make_unique<StandIn>(); }
+
 Regime::Regime(std::unique_ptr<Scheduler> policy, const std::string& name, const Setup& setup)
-    : name(name), stand_in(std::make_unique<StandIn>()) {
+    : name(name) {
+  renew_stand_in();
   const bool bundled = policy == nullptr && is_bundled(name);
   if (policy == nullptr) {
     policy = start_policy(name, setup);
@@ -42,6 +45,7 @@ Regime::Regime(std::unique_ptr<Scheduler> policy, const std::string& name, const
   device_traits = policy->traits();
   if (!device_traits.concurrent) {
     exclusive = std::move(policy);
+    deputy = dynamic_cast<const policy_fault::Deputy*>(exclusive.get());
   } else if (device_traits.sees_window) {
     throw SchedulerError(fmt::format(
         "scheduler '{}' has the traits concurrent and sees_window, which do not go together",

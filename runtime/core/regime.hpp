@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <string>
+#include <tessera/detail/policy_faults.hpp>
 #include <tessera/scheduler.hpp>
 
 #include "window.hpp"
@@ -26,8 +27,15 @@ struct Regime {
   [[nodiscard]] bool shows(const Node& node) const { return window && window->shows(node); }
   /// The policy to call under the lock.
   [[nodiscard]] Scheduler& locked() const { return broken.load() ? *stand_in : *exclusive; }
+  /// The policy that a fault is laid to.
+  [[nodiscard]] std::string culprit() const {
+    return deputy != nullptr ? deputy->acts_for() : name;
+  }
+  /// Makes it one that holds no task.
+  void renew_stand_in();
 
   std::string name;
+  const policy_fault::Deputy* deputy = nullptr;  ///< The only policy, if it is one.
   /// With both, the exclusive one gets the tasks that a device can run.
   std::unique_ptr<Scheduler> concurrent;
   std::unique_ptr<Scheduler> exclusive;

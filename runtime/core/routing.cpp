@@ -130,7 +130,9 @@ Node* Engine::route(NodeList& ready, int worker, bool free) {
   // A list and a loop, not recursion: a million chores in a chain must not overflow the stack.
   while (Node* node = ready.pop()) {
     node->released_by = static_cast<std::int16_t>(worker);
-    if (node->role == Role::task || (node->role == Role::replay && node->plain)) {
+    // A replay may have been submitted or recorded under another policy.
+    if (node->role == Role::task ||
+        (node->role == Role::replay && node->plain && dispatcher.run_at_once())) {
       if (node->commutes && !node->has_turn && !node->scope->ledger->turns.take(*node)) continue;
       if (!node->plain && node->record->priority > 0) may_run_at_once = false;
       if (may_run_at_once && node->plain && at_once == nullptr) {

@@ -76,15 +76,15 @@ bool StallWatch::blocked(Engine& engine, int self) {
     return false;
   }
   if (now - quiet_since_ < stall_time) return false;
-  quiet_since_ = 0;
+  const std::int64_t since = std::exchange(quiet_since_, 0);
 
   // Nodes that are ready now, were so before, and that no wake-up is on its way for, are lost.
   const std::lock_guard lock(engine.rescue_mutex_);
   const std::vector<Node*> lost = engine.directory.find_ready();
   if (lost.empty()) return true;
-  if (!engine.dispatcher.is_biding() && quiet() && engine.tasks_run() == tasks_run &&
-      engine.directory.find_ready() == lost) {
-    engine.dispatcher.rescue(lost);
+  if (quiet() && engine.tasks_run() == tasks_run && engine.directory.find_ready() == lost &&
+      !engine.dispatcher.has_bided_since(since)) {
+    engine.dispatcher.rescue(engine.directory);
   }
   return false;
 }
@@ -283,12 +283,14 @@ void Engine::wait() {
 }
 
 void Engine::cancel() {
-  const std::lock_guard lock(cancellation_mutex_);
+  std::unique_lock lock(cancellation_mutex_);
   if (cancellation_) return;
   cancellation_ = failure_from(std::make_exception_ptr(Cancelled("the tasks were cancelled")));
   cancellation_->cancels_all = true;
   cancelled.store(true);
   troubled.store(true);
+  lock.unlock();
+  dispatcher.ask_everyone_again();  // The policy may be holding tasks back until much later.
 }
 
 void Engine::throw_if_cancelled() {

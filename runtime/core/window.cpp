@@ -94,9 +94,7 @@ void Window::add_edge(const NodeEdge& edge) {
 
 Window::Entry& Window::enter(Node& node, std::vector<Entry*>& added) {
   if (node.replayed && !repeats_.contains(repeat_of(node))) add_repeat(node, added);
-  if (Entry* entry = find(node)) return *entry;
-  // It was submitted as the policy changed.
-  return *added.emplace_back(&make_entry(node, node.scope->position(node.sequence)));
+  return *find(node);
 }
 
 void Window::add_repeat(Node& node, std::vector<Entry*>& added) {
@@ -135,8 +133,10 @@ void Window::remove(Entry& entry) {
   }
   entry.serial = 0;
   entry.state = State::free;
-  entry.predecessors.clear();
-  entry.successors.clear();
+  for (std::vector<Link>* links : {&entry.predecessors, &entry.successors}) {
+    if (links->capacity() > Node::most_kept_edges) *links = std::vector<Link>();
+    links->clear();
+  }
   free_.push_back(&entry);
 }
 

@@ -1,4 +1,6 @@
 // What a policy can see and ask for beyond ready tasks, changing the policy, and dry runs.
+#include <malloc.h>
+
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -117,6 +119,22 @@ TEST(Window, ShowsAReplayRepeatByRepeat) {
   EXPECT_EQ(seen.predecessors["b4"], Names{"c2:4"});
 }
 
+TEST(Window, ShowsTheTasksOfANestedReplayThatWasRecordedUnderAnotherPolicy) {
+  Spectator::Seen seen;
+  Runtime rt(on_cpus(2));
+  const auto x = rt.value<int>();
+  const Graph inner = rt.record([&] { rt.submit("inner", append, write(x), 1); });
+  const Graph outer = rt.record([&] {
+    rt.submit("outer", append, write(x), 2);
+    rt.replay(inner, 2);
+  });
+  watch(rt, seen, 0);
+  rt.replay(outer, 2);
+  rt.wait();
+  EXPECT_EQ(rt.get(x), 211211);
+  EXPECT_EQ(seen.batches, std::vector<std::size_t>(6, 1));
+}
+
 TEST(Window, ShowsChildrenWhoseDataIsGoneWhenTheyEnd) {
   Spectator::Seen seen;
   Runtime rt(on_cpus(2));
@@ -174,6 +192,63 @@ TEST(Window, APolicyThatRunsATaskEarlyOrHasNotAskedForEdgesIsNamed) {
   rt.set_scheduler("ws");
   run();
   EXPECT_EQ(rt.get(x), 121212);
+}
+
+TEST(Window, TakesNoMoreMemoryAsTasksWithManyEdgesComeAndGo) {
+  if (sanitized) GTEST_SKIP() << "The sanitizers have their own heap";
+  Runtime rt(on_cpus(1));
+  use_sketch(rt, true, [](Sketch& self) {
+    self.announced.clear();
+    return self.take();
+  });
+  const auto x = rt.value<int>();
+  constexpr int steps = 200;
+  std::size_t warm = 0;
+  for (int step = 0; step < steps; ++step) {
+    // The writers on either side of the readers lie somewhere else in each step.
+    auto held = rt.acquire(write(x));
+    for (int i = 0; i <= step; ++i) rt.submit("before", nothing(), write(x));
+    for (int i = 0; i < 500; ++i) rt.submit("reader", nothing(), read(x));
+    for (int i = step; i < steps; ++i) rt.submit("after", nothing(), write(x));
+    held.release();
+    rt.wait();
+    if (step == 10) warm = mallinfo2().uordblks;
+  }
+  EXPECT_LT(mallinfo2().uordblks, warm + 200'000);
+}
+
+/// For longer than any test may take.
+std::optional<Task> hold_back(Sketch& self) {
+  self.setup.value().ask_again_at(1e6);
+  return std::nullopt;
+}
+
+TEST(AskingAgain, HappensAtOnceWhenTheProgramCancels) {
+  Gate asked;
+  Runtime rt(on_cpus(1));
+  use_sketch(rt, false, [&](Sketch& self) {
+    asked.open();
+    return self.setup.value().cancelled() ? self.take() : hold_back(self);
+  });
+  rt.submit("held", nothing());
+  const std::jthread user([&] {
+    asked.pass();
+    pause_briefly();
+    rt.cancel();
+  });
+  EXPECT_THROW(rt.wait(), Cancelled);
+}
+
+TEST(AskingAgain, IsNotWaitedForOnceThePolicyIsAtFault) {
+  Runtime rt(on_cpus(2));
+  use_sketch(rt, false, [](Sketch& self) -> std::optional<Task> {
+    hold_back(self);
+    throw Mishap("no queue");
+  });
+  const auto x = rt.value<int>();
+  rt.submit("held", assign, write(x), 7);
+  expect_error<SchedulerError>({"sketch", "no queue"}, [&] { rt.wait(); });
+  EXPECT_EQ(rt.get(x), 7);
 }
 
 TEST(AskingAgain, KeepsTasksThatAreHeldBackFromCountingAsLost) {

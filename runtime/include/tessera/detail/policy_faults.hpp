@@ -7,6 +7,14 @@
 
 namespace tessera::detail::policy_fault {
 
+/// A second base for a policy that passes its calls on to others, whose faults are not its own.
+class Deputy {
+ public:
+  virtual ~Deputy() = default;
+  /// The name of the one that it called last. Asked only after a fault.
+  [[nodiscard]] virtual std::string acts_for() const = 0;
+};
+
 SchedulerError lost(std::string_view policy, std::string_view task);
 SchedulerError twice(std::string_view policy, std::string_view task);
 SchedulerError not_ready(std::string_view policy, std::string_view task);
