@@ -155,15 +155,17 @@ class Runner final : public Run {
     live_->show(live_draw_);
     timing_ = true;
     start_ = Clock::now();
+    const double held_up_before = live_->seconds_held_up();
     variant.run(state, *this);
     if (runtime_ != nullptr) runtime_->wait();
+    const double held_up = live_->seconds_held_up() - held_up_before;
     const std::chrono::duration<double> taken = Clock::now() - start_;
     timing_ = false;
     filmed_ = nullptr;
     live_->finish();
     live_->show(std::exchange(live_draw_, nullptr));
     pictures_.write_frame(state);
-    return taken.count();
+    return taken.count() - held_up;
   }
 
   void despite_the_trace(const std::function<void()>& step) {

@@ -221,6 +221,53 @@ TEST_F(Watching, ANewPolicyHearsNothingOfATaskThatIsStillRunning) {
   EXPECT_EQ(ran_, 6);
 }
 
+TEST_F(Watching, APauseCountsAsHeldUpAndARunningTaskDoesNot) {
+  constexpr std::chrono::duration<double> a_while(0.03);
+  watcher_.watch(rt_);
+  std::promise<void> may_end;
+  rt_.submit("long", [&](GridView<int>) { may_end.get_future().wait(); }, write(grid_));
+  EXPECT_TRUE(sees([&](auto&) { return tally_.workers()[0].work || tally_.workers()[1].work; }));
+  std::this_thread::sleep_for(a_while);
+  watcher_.run_one_task();
+  EXPECT_TRUE(
+      sees([&](auto&) { return tally_.workers()[0].running || tally_.workers()[1].running; }));
+  const double held_up = watcher_.seconds_held_up();
+  EXPECT_GE(held_up, a_while.count());
+  std::this_thread::sleep_for(a_while);
+  may_end.set_value();
+  rt_.wait();
+  EXPECT_EQ(watcher_.seconds_held_up(), held_up);
+
+  watcher_.reach(1, [&] {
+    std::this_thread::sleep_for(a_while);
+    watcher_.pause(false);
+    return LivePicture{1, 1, 1, {0}};
+  });
+  EXPECT_GE(watcher_.seconds_held_up(), held_up + a_while.count());
+}
+
+TEST_F(Watching, TasksThatOneWorkerPopsAndAnotherRunsComeToAnEnd) {
+  watcher_.pause(false);
+  watcher_.watch(rt_);
+  std::promise<void> may_end;
+  rt_.submit("long", [&] { may_end.get_future().wait(); }, on(1));
+  // Worker 0 runs short of stacks for these, and puts off the tasks that it pops after them.
+  const auto parent = [this] {
+    rt_.submit("child", [] {}, on(1));
+    rt_.wait();
+  };
+  for (int i = 0; i < 300; ++i) rt_.submit("parent", parent, on(0));
+  submit_step();
+  EXPECT_TRUE(sees([&](auto&) {
+    const std::optional<live::Work>& latest = tally_.workers()[0].work;
+    return latest && latest->tile;
+  }));
+  may_end.set_value();
+  rt_.wait();
+  watcher_.pause(true);
+  EXPECT_TRUE(watcher_.take_news().status.resting);
+}
+
 TEST_F(Watching, CancellingEndsAPause) {
   watcher_.watch(rt_);
   submit_step();
@@ -242,13 +289,13 @@ TEST_F(Watching, OnceClosedItLeavesAtTheNextStep) {
   EXPECT_EQ(watcher_.take_news().status.tasks, 6);
 }
 
-TEST_F(Watching, APolicyThatLosesATaskIsStillCaught) {
+TEST_F(Watching, APolicyThatLosesATaskIsStillCaughtAndNamed) {
   register_scheduler("loser", "For tests",
                      []() -> std::unique_ptr<Scheduler> { return std::make_unique<Loser>(); });
   watcher_.watch(rt_);
   watcher_.set_policy("loser");
   submit_step();
-  EXPECT_THAT([&] { rt_.wait(); }, ThrowsMessage<SchedulerError>(HasSubstr("lost task")));
+  EXPECT_THAT([&] { rt_.wait(); }, ThrowsMessage<SchedulerError>(HasSubstr("'loser' lost task")));
 }
 
 TEST_F(Watching, TilesLieWhereTheirCellsAre) {

@@ -83,13 +83,15 @@ TEST_F(LiveWindow, ThePointerStepsCholeskyAndClosingLetsItFinish) {
   // Each key has a frame to itself, and the list takes a few to open.
   const std::string open_list = click(1120, 20) + "key shift shift shift ";
   ASSERT_TRUE(after(open_list + click(1000, 80), "under auto"));
-  xdotool(open_list + "type static:cyclic");
+  xdotool(open_list + "type nonsense");
+  xdotool("key Return shift shift " + open_list + "type static:cyclic");
   ASSERT_TRUE(after("key Return", "under static:cyclic"));
   ASSERT_TRUE(after(click(216, 54), "paused at step 1,"));
   xdotool("key q");
   const Outcome outcome = cholesky.wait();
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(outcome.text("/scheduler"), "static:cyclic");
+  EXPECT_THAT(outcome.err, HasSubstr("no scheduler 'nonsense'"));
 }
 
 TEST_F(LiveWindow, CtrlCDuringAPauseLeavesAWholeTrace) {

@@ -12,8 +12,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr milliseconds between_pictures{33};
-// At full speed the work between two pictures lasts at least this many times as long as drawing
-// one.
+// At full speed the work between two pictures lasts at least so many times as long as drawing one.
 constexpr int work_to_drawing = 4;
 // How long tasks are held back for a picture. One that waits for its children may never end.
 constexpr milliseconds longest_wait_for_quiet{1000};
@@ -30,8 +29,8 @@ void check(const LivePicture& picture) {
   if (fits(picture.width) && fits(picture.height) && whole) return;
   throw Error(
       fmt::format("cannot show a picture of {} by {} pixels with {} channels, {} bytes and {} "
-                  "numbers: it needs "
-                  "sides of 1 to {}, and for each pixel either one number or 1, 3 or 4 bytes",
+                  "numbers: it needs sides of 1 to {}, and for each pixel either one number or "
+                  "1, 3 or 4 bytes",
                   picture.width, picture.height, channels, picture.pixels.size(),
                   picture.numbers.size(), LivePicture::longest_side));
 }
@@ -55,6 +54,11 @@ Watcher::~Watcher() {
 Runtime* Watcher::runtime() const {
   const std::scoped_lock lock(mutex_);
   return runtime_;
+}
+
+double Watcher::seconds_held_up() {
+  const auto lock = enter();
+  return seconds_held_up_;
 }
 
 void Watcher::place(const std::string& data, const Box& cells, Index cells_an_element) {
@@ -132,8 +136,9 @@ void Watcher::reach(Index step, const LiveDraw& draw) {
   while (status_.paused && tasks_allowed_ == 0 && holds_back()) {
     changed_.wait_for(lock, between_looks);
   }
+  count_time();
   program_here_ = false;
-  counted_to_ = round_began_ = Clock::now();
+  round_began_ = counted_to_;
   plan_round(step, worked);
   const bool closed = closed_;
   lock.unlock();

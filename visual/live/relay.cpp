@@ -4,7 +4,7 @@
 
 namespace tessera::live {
 
-Policy::Policy(const std::string& name, Setup setup) {
+Policy::Policy(const std::string& name, Setup setup) : name(name) {
   setup.ask_again_at = [this](double time) { ask_at = std::min(ask_at, time); };
   scheduler = start_scheduler(name, std::move(setup));
   sees_window = scheduler->traits().sees_window;

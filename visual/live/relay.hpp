@@ -21,6 +21,7 @@ struct Policy {
   Policy& operator=(const Policy&) = delete;
   ~Policy() = default;
 
+  std::string name;
   double ask_at = never;
   std::unique_ptr<Scheduler> scheduler;
   bool sees_window;

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <cstdio>
+#include <sstream>
+#include <utility>
 
 #include "analysis.hpp"
 #include "window/chart.hpp"
@@ -44,6 +47,20 @@ void explain(std::string_view words) {
   ui::text(words);
 }
 
+/// A compiler may have much to say. Its lines of carets would point at nothing in this type.
+std::string first_lines(const std::string& message) {
+  constexpr int most_lines = 5;
+  constexpr std::size_t longest_line = 400;
+  std::istringstream lines(message);
+  std::string shown;
+  std::string line;
+  for (int count = 0; count < most_lines && std::getline(lines >> std::ws, line);) {
+    if (line.starts_with('|')) continue;
+    shown += (count++ > 0 ? "\n" : "") + analysis::printable(line.substr(0, longest_line));
+  }
+  return shown;
+}
+
 /// A worker's load over the last frames, the latest at the right.
 void draw_history(const Tally& tally, std::size_t worker, Rect strip) {
   ui::fill(strip, ui::ink(palette().background), px(2));
@@ -73,6 +90,12 @@ void draw_workers(const Tally& tally) {
   ui::heading("Load");
   const auto titles = columns(all.top, all.top + ImGui::GetFontSize());
   if (tally.workers().empty()) return ui::faint("No runtime is being watched.");
+  const auto has_work = [](const WorkerNews& worker) { return worker.work.has_value(); };
+  if (status.tasks == 0 && (status.finished || status.step > 0) &&
+      std::ranges::none_of(tally.workers(), has_work)) {
+    return ui::paragraph("No task has run. Other threads, such as OpenMP's, are not shown.",
+                         palette().faint_text);
+  }
   ui::text_in(titles[0], status.finished ? "in all" : "now", palette().faint_text, 1);
   ui::text_in(titles[1], "lately", palette().faint_text);
   ui::text_in(titles[2], "task", palette().faint_text);
@@ -160,9 +183,8 @@ void Screen::change_policy(const std::string& name) {
     watcher_.set_policy(name);
     message_.clear();
   } catch (const std::exception& error) {
-    const std::string_view cause = error.what();
-    constexpr std::size_t longest = 500;  // A compiler may have much more to say.
-    message_ = "The policy stays as it was: " + analysis::printable(cause.substr(0, longest));
+    std::fprintf(stderr, "tessera: %s\n", error.what());  // The window may have no room for all.
+    message_ = "The policy stays as it was: " + first_lines(error.what());
     window_.fonts().need(message_);
   }
 }
@@ -232,7 +254,8 @@ void Screen::draw_policies() {
           typed_.size(),
           ImGuiInputTextFlags_EnterReturnsTrue | ImGuiInputTextFlags_AutoSelectAll) &&
       typed_.front() != '\0') {
-    change_policy(typed_.data());
+    has_typed_ = true;
+    message_ = "Starting the policy. A plug-in may have to be compiled first.";
     ImGui::CloseCurrentPopup();
   }
   if (ImGui::IsItemDeactivated() && !ImGui::IsAnyMouseDown()) ImGui::CloseCurrentPopup();
@@ -398,6 +421,8 @@ bool Screen::frame() {
   draw();
   const Clock::duration cost = Clock::now() - began;
   window_.end_frame();
+  // Only now, so that the window says why it stands still.
+  if (std::exchange(has_typed_, false)) change_policy(typed_.data());
   next_frame_ =
       began + (still ? milliseconds(10) : std::max<Clock::duration>(milliseconds(33), 2 * cost));
 

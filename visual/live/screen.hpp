@@ -43,6 +43,7 @@ class Screen {
   Map workers_;
   Map heat_;
   std::chrono::steady_clock::time_point next_frame_;
+  bool has_typed_ = false;
   bool dark_ = true;
   bool show_keys_ = false;
   bool closed_ = false;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tessera/detail/policy_faults.hpp>
 #include <utility>
 
 namespace tessera::live {
@@ -23,7 +24,7 @@ Frame frame_of(Box box, bool matrix) {
 }  // namespace
 
 /// The runtime owns this. Whoever destroys it ends the watching.
-class Watcher::Wrapper final : public Scheduler {
+class Watcher::Wrapper final : public Scheduler, public detail::policy_fault::Deputy {
  public:
   Wrapper(Watcher& watcher, std::string policy) : watcher_(watcher), policy_(std::move(policy)) {}
   ~Wrapper() override { watcher_.detach(); }
@@ -40,6 +41,10 @@ class Watcher::Wrapper final : public Scheduler {
   [[nodiscard]] std::vector<Counter> counters() const override {
     const auto lock = watcher_.enter();
     return watcher_.relay_->policy().scheduler->counters();
+  }
+  [[nodiscard]] std::string acts_for() const override {
+    const auto lock = watcher_.enter();
+    return watcher_.relay_->policy().name;
   }
 
  private:
@@ -92,11 +97,16 @@ void Watcher::detach() {
 
 std::unique_lock<std::mutex> Watcher::enter() {
   std::unique_lock lock(mutex_);
+  count_time();
+  return lock;
+}
+
+void Watcher::count_time() {
   const Clock::time_point now = Clock::now();
   const std::chrono::duration<double> passed = now - std::exchange(counted_to_, now);
   const bool held_up = status_.paused || program_here_ || painter_waits_;
   if (relay_ && (running_ > 0 || !held_up)) status_.seconds += passed.count();
-  return lock;
+  if (running_ == 0 && (in_hand_ > 0 || program_here_)) seconds_held_up_ += passed.count();
 }
 
 void Watcher::count_busy(Seat& seat) const {
@@ -223,16 +233,20 @@ std::optional<Task> Watcher::pop(Worker worker) {
 
 void Watcher::done(Task task, Worker worker) {
   const auto lock = enter();
-  Seat& seat = seats_[worker.index()];
-  count_busy(seat);
-  const auto entry = std::ranges::find(seat.running, task, &std::pair<Task, Work>::first);
-  if (entry != seat.running.end()) {
+  // A worker with very many waiting tasks leaves some that it has popped to the others.
+  for (std::size_t i = 0; i < seats_.size(); ++i) {
+    Seat& seat = seats_[(worker.index() + i) % seats_.size()];
+    const auto entry = std::ranges::find(seat.running, task, &std::pair<Task, Work>::first);
+    if (entry == seat.running.end()) continue;
+    count_busy(seat);
+    entry->second.worker = worker.index();
     entry->second.seconds = task.run_time();
     if (!closed_ && news_.done.size() < most_unread_tasks) {
       news_.done.push_back(std::move(entry->second));
     }
     seat.running.erase(entry);
     --running_;
+    break;
   }
   ++status_.tasks;
   if (!std::exchange(picture_is_old_, true) || (painter_waits_ && running_ == 0)) {

@@ -5,9 +5,8 @@
 //   W1. A worker that asks takes a task from the policy at once, even during a pause, and keeps it
 //       *in hand* until it may start. Otherwise the first worker to be asked would get every task
 //       of a slowed run. A single step starts the task that has been in hand longest.
-//   W2. While any task is in hand, the runtime is told to ask again shortly. So the window never
-//   has
-//       to wake a worker, and the tasks do not count as lost.
+//   W2. While any task is in hand, the runtime is told to ask again shortly. So the window
+//       never has to wake a worker, and the tasks do not count as lost.
 //   W3. The window only starts the next policy. The change happens in the runtime's next call,
 //       because tasks may be looked at only there.
 //   W4. The step of the next picture is fixed at the last one, for a program may rely on it.
@@ -38,6 +37,7 @@ class Watcher : public detail::LiveSession {
   [[nodiscard]] Index steps_to_picture(Index step) const override;
   void place(const std::string& data, const Box& cells, Index cells_an_element) override;
   void draw_between_tasks(const LiveDraw& draw) override;
+  [[nodiscard]] double seconds_held_up() override;
   void finish() override;
   void linger() override;
 
@@ -72,10 +72,12 @@ class Watcher : public detail::LiveSession {
     Index3 corner;
     Index cells_an_element;
   };
-  /// The lock, for whoever changes anything. It first brings `Status::seconds` up to date.
+  /// The lock, for whoever changes anything. It first calls `count_time`.
   std::unique_lock<std::mutex> enter();
 
   // These need the lock.
+  /// Brings `Status::seconds` and `seconds_held_up_` up to date.
+  void count_time();
   [[nodiscard]] bool holds_back() const;
   [[nodiscard]] bool may_start(const Seat& seat, double now) const;
   [[nodiscard]] double least_task_time() const;
@@ -111,6 +113,7 @@ class Watcher : public detail::LiveSession {
 
   Status status_;
   Clock::time_point counted_to_ = Clock::now();
+  double seconds_held_up_ = 0;
   bool closed_ = false;
   bool program_here_ = false;  // It is drawing, or waiting to be let on.
   bool painter_waits_ = false;

@@ -55,6 +55,7 @@ class LiveSession {
   [[nodiscard]] virtual Index steps_to_picture(Index step) const = 0;
   virtual void place(const std::string& data, const Box& cells, Index cells_an_element) = 0;
   virtual void draw_between_tasks(const LiveDraw& draw) = 0;
+  [[nodiscard]] virtual double seconds_held_up() = 0;
   virtual void finish() = 0;
   virtual void linger() = 0;
 };
@@ -103,8 +104,7 @@ class Live {
   /// Call it after submitting each step. If a picture is due it calls `Runtime::wait` and draws,
   /// and then it stays for as long as the window is paused.
   void step(const auto&... picture) { reach(steps_ + 1, picture...); }
-  /// Waits and draws even if no picture is due, unless the window has closed: for the first and
-  /// last.
+  /// Waits and draws even if no picture is due, unless the window has closed.
   void show(const auto&... picture) {
     if (session_) session_->show(drawing(picture...));
   }
@@ -112,6 +112,11 @@ class Live {
   /// over. The destructor does that too.
   void finish() {
     if (session_) session_->finish();
+  }
+  /// How long the window has kept everything waiting so far: for pauses, slow speeds and steps'
+  /// pictures. A program that times itself can take this off.
+  [[nodiscard]] double seconds_held_up() const {
+    return session_ ? session_->seconds_held_up() : 0;
   }
 
   // The rest is for programs that take several steps at once, or whose data is not their picture.
