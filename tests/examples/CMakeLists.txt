@@ -10,6 +10,8 @@ endforeach()
 add_test(NAME Examples.AreQuotedVerbatim
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/quotations_test.sh ${PROJECT_SOURCE_DIR})
 
-add_test(NAME Examples.TheTutorialGivesItsFigures
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tutorial_test.sh $<TARGET_FILE:tessera_cli> ${PROJECT_SOURCE_DIR})
-set_tests_properties(Examples.TheTutorialGivesItsFigures PROPERTIES TIMEOUT 120)
+if(TESSERA_APPS)
+  add_test(NAME Examples.TheTutorialGivesItsFigures COMMAND
+    ${CMAKE_CURRENT_SOURCE_DIR}/tutorial_test.sh $<TARGET_FILE:tessera_cli> ${PROJECT_SOURCE_DIR})
+  set_tests_properties(Examples.TheTutorialGivesItsFigures PROPERTIES TIMEOUT 120)
+endif()
