@@ -80,6 +80,24 @@ void choose_windows(const Problem& problem, Tiling& tiling) {
   }
 }
 
+/// How many slabs an axis has room for. Along x, short rows would be slow.
+Index most_slabs(const Problem& problem, const Tiling& tiling, int index) {
+  const AxisTiling& axis = tiling.axes[index];
+  Index width = 2 * std::max<Index>(axis.skew * (tiling.sweeps + 1), 1);
+  if (index == 0 && problem.dimensions > 1) width = std::max(width, 4 * axis.window);
+  return std::max<Index>(problem.interior[index] / width, 1);
+}
+
+/// Shortens the pass until each worker has a slab, and returns how many tasks to aim for.
+Index plan_beyond_cache(const Problem& problem, Tiling& tiling, Index bytes, Index workers) {
+  const auto slabs = [&] {
+    return most_slabs(problem, tiling, 0) * most_slabs(problem, tiling, 1) *
+           most_slabs(problem, tiling, 2);
+  };
+  while (tiling.sweeps > 1 && slabs() < workers) --tiling.sweeps;
+  return std::max(workers > 1 ? tasks_a_worker * workers : 1, bytes / most_task_bytes);
+}
+
 /// For cells that fit in the workers' caches: shortens the pass so that each worker has a slab, and
 /// returns how many workers are worth using.
 Index plan_in_cache(const Problem& problem, Tiling& tiling, Index bytes, Index workers) {
@@ -174,9 +192,8 @@ Tiling tile_for_cores(const Problem& problem, Index workers) {
   choose_windows(problem, tiling);
   const Index bytes = problem.interior.volume() * problem.cell_bytes;
   tiling.beyond_cache = bytes > 2 * workers * cache_bytes();
-  Index tasks = tiling.beyond_cache
-                    ? std::max(workers > 1 ? tasks_a_worker * workers : 1, bytes / most_task_bytes)
-                    : plan_in_cache(problem, tiling, bytes, workers);
+  Index tasks =
+      (tiling.beyond_cache ? plan_beyond_cache : plan_in_cache)(problem, tiling, bytes, workers);
   if (problem.shape.steps_a_pass > 0) {
     tiling.sweeps = std::min(problem.shape.steps_a_pass, longest_pass) * problem.sweeps_a_step;
   }
@@ -189,12 +206,10 @@ Tiling tile_for_cores(const Problem& problem, Index workers) {
     if (index == 1 && problem.dimensions == 3 && !tiling.beyond_cache) {
       for (count = square_root(tasks); tasks % count != 0;) --count;
     }
-    if (index == 0 && problem.dimensions > 1) {
-      count = tiling.plain ? 1 : std::min(count, problem.interior.x / (4 * axis.window));
-    }
     if (tiling.plain) {
-      cut_into_tiles(problem, axis, index, count);
+      cut_into_tiles(problem, axis, index, index == 0 ? 1 : count);
     } else {
+      count = std::min(count, most_slabs(problem, tiling, index));
       cut_into_slabs(problem, tiling, index, count, problem.shape.tile[index]);
     }
     const Index slabs = std::ranges::count(axis.stretches, false, &Stretch::seam);

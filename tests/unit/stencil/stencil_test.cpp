@@ -53,6 +53,19 @@ TEST(Stencil, ThinTilesOfManyWorkersGiveThemToo) {
   expect_plain_convergence(rt, {.size = {2001, 31}, .red_black = true}, {0.02, 20, Norm::mean});
 }
 
+TEST(Stencil, AWideRadiusLeavesEachWorkerASlab) {
+  Runtime rt(cores(4));
+  std::vector<double> u(100 * 100 * 100);
+  Stencil stencil(rt, {.size = {100, 100, 100}, .radius = 4}, Smooth{}, field(u));
+  stencil.run(1);
+  const std::size_t one_pass = rt.task_count();
+  std::size_t passes = 0;
+  stencil.on_progress([&](Index /*steps*/) { ++passes; });
+  stencil.run(20);
+  // Two slabs and a seam along each of two axes.
+  EXPECT_GE((rt.task_count() - 2 * one_pass) / (passes - 1), 9);
+}
+
 TEST(Stencil, StopsAtThePlainLoopsStep) {
   Runtime rt(cores(3));
   expect_plain_convergences(rt);

@@ -20,6 +20,12 @@
 #else
 #define TESSERA_DETAIL_KEEP_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
 #endif
+// Clang flattens only the outermost calls. GCC flattens all, but misses some below `always_inline`.
+#ifdef __clang__
+#define TESSERA_DETAIL_INLINE __attribute__((always_inline))
+#else
+#define TESSERA_DETAIL_INLINE
+#endif
 #ifdef __NVCC__
 #pragma nv_diag_suppress 1675  // nvcc does not know that pragma, but passes it on.
 #endif
@@ -156,7 +162,7 @@ class RedBlack {
 
   /// The vector starts at `at`, and only its last `fresh` cells have not been summed yet.
   /// `like_x` is as odd as `at.x`. If it stays the same along a row, the masks stay in a register.
-  [[gnu::always_inline]] void relax(double* cells, Index3 at, Index like_x, Index fresh = width) {
+  TESSERA_DETAIL_INLINE void relax(double* cells, Index3 at, Index like_x, Index fresh = width) {
     const double* old = before_.at<const double>(at.x, at.y, at.z);
     const Index odd = (parity_ + like_x + at.y + at.z) & 1;
     TESSERA_DETAIL_KEEP_LOOP
@@ -211,9 +217,9 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
     Index step;
   };
 
-  [[gnu::always_inline]] TESSERA_HOST_DEVICE static void evaluate(const Formula& formula,
-                                                                  const Arrays& arrays, Index3 at,
-                                                                  Index3* reach, Results&... to) {
+  TESSERA_DETAIL_INLINE TESSERA_HOST_DEVICE static void evaluate(const Formula& formula,
+                                                                 const Arrays& arrays, Index3 at,
+                                                                 Index3* reach, Results&... to) {
     const Index3 cell{arrays.origin.x + at.x, arrays.origin.y + at.y, arrays.origin.z + at.z};
     const auto result = formula(Inputs::at(arrays.cells[in], at, cell, arrays.step, reach)...);
     if constexpr (results == 1) {
@@ -302,8 +308,8 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
   }
 
   template <Index width, bool red_black>
-  [[gnu::always_inline]] static void sweep_rows(const Formula& given, const Sweep& sweep, Box box,
-                                                Prefetches& ahead) {
+  TESSERA_DETAIL_INLINE static void sweep_rows(const Formula& given, const Sweep& sweep, Box box,
+                                               Prefetches& ahead) {
     LocalFormula formula = given;
     const Arrays arrays(sweep);
     const Index last = box.end(0) - width;
@@ -312,7 +318,7 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
       for (Index y = box.origin.y; y < box.end(1); ++y) {
         ahead.issue();
         using Vectors = std::tuple<Vector<Results, width>...>;
-        const auto compute = [&](Index x, Vectors& to) __attribute__((always_inline)) {
+        const auto compute = [&](Index x, Vectors& to) TESSERA_DETAIL_INLINE {
           Arrays here = arrays;
           here.origin = {arrays.origin.x + x, arrays.origin.y + y, arrays.origin.z + z};
           ((here.cells[in] = arrays.cells[in].from({x, y, z}, sizeof(typename Inputs::Cell))), ...);
