@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <io/cells.hpp>
 #include <io/life_rule.hpp>
+#include <string>
+#include <tessera/kernel.hpp>
 #include <tessera/views.hpp>
 
 struct CUstream_st;
@@ -86,5 +88,19 @@ struct GpuKernels {
   void (*stitch)(CUstream_st*, const Patch&, GridView<const Word> source, GridView<Word> window);
 };
 extern "C" const GpuKernels* tessera_life_gpu_kernels();
+
+/// The same for an OpenCL device. They are compiled for the rule.
+class OpenclKernels {
+ public:
+  OpenclKernels(OpenclContext& context, const LifeRule& rule);
+
+  void step(const Step& step, GridView<const Word> before, GridView<Word> after, Report* report);
+  void clear(void* memory, std::size_t bytes);
+  void stitch(const Patch& patch, GridView<const Word> from, GridView<Word> window);
+
+ private:
+  OpenclContext& context_;
+  std::string options_;
+};
 
 }  // namespace tessera::apps::life

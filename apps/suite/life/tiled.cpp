@@ -35,13 +35,24 @@ bool is_dense(const Cells& cells) {
   return all.height() <= 4 * std::ssize(cells.blocks) / all.width();
 }
 
+/// The kind of device that outruns all the cores, if there is one. An OpenCL device may be the CPU
+/// again, or a small GPU beside it.
+std::optional<Kind> fast_kind(const Machine& machine) {
+  if (machine.count(cuda) > 0) return cuda;
+  const bool fast = std::ranges::any_of(machine.workers, [&](Worker worker) {
+    return worker.kind() == opencl && worker.info().speed > 8.0 * machine.count(cpu);
+  });
+  return fast ? std::optional<Kind>(opencl) : std::nullopt;
+}
+
 Tiles::Plan make_plan(const State& state, const Machine& machine) {
   if (state.tile != Point{}) {
     return {{ceil_divide(state.tile.x, word_bits) * word_bits,
              ceil_divide(state.tile.y, word_bits) * word_bits}};
   }
   // One core would take a hundred times as long over such a tile, so none is offered one.
-  if (machine.count(cuda) > 0 && suits_gpu(state)) return {{gpu_tile_side, gpu_tile_side}, true};
+  if (const auto kind = fast_kind(machine); kind && suits_gpu(state))
+    return {{gpu_tile_side, gpu_tile_side}, kind};
   const Index cpus = machine.count(cpu);
   if (cpus == 0) return {{gpu_tile_side / 4, gpu_tile_side / 4}};
 
@@ -155,15 +166,17 @@ bool suits_gpu(const State& state) {
 }
 
 void warm_up(const State& state, Runtime& runtime) {
-  if (runtime.machine().count(cuda) == 0) return;
-  // CUDA loads a kernel at its first launch. One cell on the plane uses them all.
-  io::LifePattern pattern{{state.pattern.universe.rule}};
-  pattern.cells.add({}, 1);
-  Tiles tiles(runtime, pattern, {{word_bits, word_bits}, true});
-  tiles.for_each_in(tiles.scatter(pattern.cells).front(), [&](const Tile& tile) {
-    tiles.submit_step(tile, 0, 1, runtime.value<Report>());
-  });
-  runtime.wait();
+  // A device loads a kernel at its first launch. One cell on the plane uses them all.
+  for (const Kind kind : std::array<Kind, 2>{cuda, opencl}) {
+    if (runtime.machine().count(kind) == 0) continue;
+    io::LifePattern pattern{{state.pattern.universe.rule}};
+    pattern.cells.add({}, 1);
+    Tiles tiles(runtime, pattern, {{word_bits, word_bits}, kind});
+    tiles.for_each_in(tiles.scatter(pattern.cells).front(), [&](const Tile& tile) {
+      tiles.submit_step(tile, 0, 1, runtime.value<Report>());
+    });
+    runtime.wait();
+  }
 }
 
 void run_tiled(State& state, kit::Run& run) {

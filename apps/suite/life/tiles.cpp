@@ -37,7 +37,10 @@ GridView<Word> window_in(std::span<Word> memory, const GridView<Word>& tile, int
 
 auto halo_kernel() {
   return Kernel{"step", cpu([](auto&... arguments) { cpu_step(arguments...); }),
-                cuda([](auto&... arguments) { gpu_kernels().step(arguments...); })};
+                cuda([](auto&... arguments) { gpu_kernels().step(arguments...); }),
+                opencl([](OpenclContext& context, const Step& step, auto&... views) {
+                  OpenclKernels(context, step.rule).step(step, views...);
+                })};
 }
 
 auto stitching_kernel() {
@@ -60,6 +63,16 @@ auto stitching_kernel() {
                     gpu.stitch(context, patches[i], sources[i], window);
                   }
                   gpu.step(context, step, window, after, report);
+                }),
+                opencl([](OpenclContext& context, const Step& step,
+                          const std::vector<Patch>& patches, const Sources& sources,
+                          std::span<Word> memory, GridView<Word> after, Report* report) {
+                  OpenclKernels device(context, step.rule);
+                  const GridView<Word> window = window_in(memory, after, step.generations);
+                  device.clear(memory.data(), memory.size_bytes());
+                  for (std::size_t i = 0; i < patches.size(); ++i)
+                    device.stitch(patches[i], sources[i], window);
+                  device.step(step, window, after, report);
                 })};
 }
 
@@ -108,7 +121,7 @@ Tiles::Tiles(Runtime& runtime, const io::LifePattern& pattern, const Plan& plan,
       rule_(pattern.universe.rule),
       x_{pattern.universe.board.width, pattern.universe.board.torus, plan.tile.x},
       y_{pattern.universe.board.height, pattern.universe.board.torus, plan.tile.y},
-      gpu_only_(plan.gpu_only) {
+      only_(plan.only) {
   // A halo that went round a tiny torus many times would be made of as many patches.
   for (const Axis& axis : {x_, y_}) {
     if (axis.wraps && axis.cells != 0) depth_ = std::min<Index>(depth_, axis.cells);
@@ -137,8 +150,8 @@ void Tiles::label(const Grid<Word>& grid, const std::string& name, const Rect& a
 
 template <class Kernel, class... Arguments>
 void Tiles::submit(const Kernel& kernel, Arguments&&... arguments) {
-  if (gpu_only_) {
-    runtime_.submit(kernel, std::forward<Arguments>(arguments)..., on(cuda));
+  if (only_) {
+    runtime_.submit(kernel, std::forward<Arguments>(arguments)..., on(*only_));
   } else {
     runtime_.submit(kernel, std::forward<Arguments>(arguments)...);
   }

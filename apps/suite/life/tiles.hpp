@@ -8,6 +8,7 @@
 
 #include <array>
 #include <life/life.hpp>
+#include <optional>
 #include <tessera/tessera.hpp>
 #include <unordered_map>
 
@@ -60,8 +61,8 @@ struct Tile {
 class Tiles {
  public:
   struct Plan {
-    Point tile{};  ///< In cells: multiples of 64.
-    bool gpu_only = false;
+    Point tile{};                ///< In cells: multiples of 64.
+    std::optional<Kind> only{};  ///< The kind of worker that takes every step, if one does.
   };
 
   /// Hears the name of each grid that is made, and which cells it holds.
@@ -110,7 +111,7 @@ class Tiles {
   Axis x_;
   Axis y_;
   int depth_ = most_generations;
-  bool gpu_only_;
+  std::optional<Kind> only_;
   std::array<Grid<Word>, 2> grids_;  // Empty handles if each tile has grids of its own.
   std::unordered_map<Point, Tile, Hash> tiles_;
   std::size_t tiles_that_fit_ = 0;

@@ -197,7 +197,7 @@ kit::App app() {
       .load = load,
       .generate = generate,
       .variants = {{.name = "tiled",
-                    .summary = "Tasks on tiles: OpenBLAS on cores, cuBLAS on GPUs",
+                    .summary = "Tasks on tiles: OpenBLAS on cores, cuBLAS or OpenCL on GPUs",
                     .run = run_tiled,
                     .warm_up = warm_up,
                     .worth_devices =

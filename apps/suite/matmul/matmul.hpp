@@ -1,6 +1,7 @@
 // C = A B, in double precision.
 #pragma once
 
+#include <dense/blas.hpp>
 #include <dense/host_matrix.hpp>
 #include <kit/app.hpp>
 #include <memory>
@@ -28,5 +29,12 @@ void run_seq(State& state, kit::Run& run);
 void run_omp(State& state, kit::Run& run);
 void run_tiled(State& state, kit::Run& run);
 void warm_up(const State& state, Runtime& runtime);
+
+// opencl.cpp
+/// C = A B + `keep` C. With a `keep` of 0, C is not read.
+void multiply_on_opencl(OpenclContext& cl, dense::ConstView a, dense::ConstView b, dense::View c,
+                        double keep);
+/// Whether there are OpenCL devices, and all of them have double precision.
+bool opencl_can_multiply(Runtime& runtime);
 
 }  // namespace tessera::apps::matmul

@@ -65,12 +65,14 @@ Index3 tile_for_cores(Index3 size, Index cores) {
 }
 
 /// Rows, columns and depth.
-Index3 choose_tile(const State& state, const Machine& machine) {
+Index3 choose_tile(const State& state, Runtime& runtime) {
+  const Machine& machine = runtime.machine();
   // Large enough for a GPU's peak, and small enough that copies overlap the arithmetic.
   constexpr Index gpu_side = 2048;
   const Index3 size{state.c.view().rows(), state.c.view().cols(), state.depth()};
-  Index3 tile = machine.count(cuda) > 0 ? Index3{gpu_side, gpu_side, gpu_side}
-                                        : tile_for_cores(size, machine.count(cpu));
+  Index3 tile = machine.count(cuda) > 0 || opencl_can_multiply(runtime)
+                    ? Index3{gpu_side, gpu_side, gpu_side}
+                    : tile_for_cores(size, std::max(machine.count(cpu), 1));
   if (state.tile.x != 0) tile = {state.tile.x, state.tile.y, tile.z};
   return {std::min(tile.x, size.x), std::min(tile.y, size.y), std::min(tile.z, size.z)};
 }
@@ -83,6 +85,12 @@ Attached<Matrix<T>> attach(Runtime& runtime, MatrixView<T> matrix, Index tile_ro
       {matrix.rows(), matrix.cols(), tile_rows, tile_cols, matrix.ld()});
   attached.set_name(name);
   return attached;
+}
+
+void submit_product(Runtime& runtime, const auto&... arguments) {
+  if (!opencl_can_multiply(runtime)) return runtime.submit(dense::multiply, arguments...);
+  const auto& [on_cpu, on_cuda] = dense::multiply.implementations();
+  runtime.submit(Kernel{"multiply", on_cpu, on_cuda, opencl(multiply_on_opencl)}, arguments...);
 }
 
 }  // namespace
@@ -106,7 +114,7 @@ void run_omp(State& state, kit::Run& /*run*/) {
 
 void run_tiled(State& state, kit::Run& run) {
   Runtime& runtime = run.runtime();
-  const Index3 tile = choose_tile(state, runtime.machine());
+  const Index3 tile = choose_tile(state, runtime);
   const auto a = attach(runtime, state.a->view(), tile.x, tile.z, "A");
   const auto b = attach(runtime, state.b->view(), tile.z, tile.y, "B");
   const auto c = attach(runtime, state.c.view(), tile.x, tile.y, "C");
@@ -114,11 +122,9 @@ void run_tiled(State& state, kit::Run& run) {
   run.changes_in_place();
   for (Index j = 0; j < c.tile_cols(); ++j) {
     for (Index i = 0; i < c.tile_rows(); ++i) {
-      runtime.submit(dense::multiply, read(a.tile(i, 0)), read(b.tile(0, j)),
-                     overwrite(c.tile(i, j)), 0.0);
+      submit_product(runtime, read(a.tile(i, 0)), read(b.tile(0, j)), overwrite(c.tile(i, j)), 0.0);
       for (Index k = 1; k < a.tile_cols(); ++k) {
-        runtime.submit(dense::multiply, read(a.tile(i, k)), read(b.tile(k, j)), write(c.tile(i, j)),
-                       1.0);
+        submit_product(runtime, read(a.tile(i, k)), read(b.tile(k, j)), write(c.tile(i, j)), 1.0);
       }
     }
   }
@@ -132,8 +138,18 @@ void run_tiled(State& state, kit::Run& run) {
 }
 
 void warm_up(const State& state, Runtime& runtime) {
-  const Index3 tile = choose_tile(state, runtime.machine());
+  const Index3 tile = choose_tile(state, runtime);
   dense::warm_up(runtime.machine(), tile.x, tile.x);
+  if (!opencl_can_multiply(runtime)) return;
+  // A platform may compile a kernel only at its first launch.
+  const auto one = runtime.matrix<double>({1, 1});
+  const auto product = runtime.matrix<double>({1, 1});
+  for (const Worker worker : runtime.machine().workers) {
+    if (worker.kind() != opencl) continue;
+    runtime.submit(Kernel{"warm up", opencl(multiply_on_opencl)}, read(one), read(one),
+                   write(product), 0.0, on(worker));
+  }
+  runtime.wait();
 }
 
 }  // namespace tessera::apps::matmul

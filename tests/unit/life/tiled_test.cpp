@@ -123,6 +123,22 @@ TEST(LifeCheck, SaysWhereTheFirstDifferenceIs) {
   EXPECT_EQ(compare(other, one), "the cell at x = 200, y = 0 is dead, but alive in seq");
 }
 
+TEST(LifeOpencl, MatchesSeqAloneAndBesideCores) {
+  try {
+    const Runtime runtime({.devices = "opencl0"});
+  } catch (const DeviceError& error) {
+    GTEST_SKIP() << error.what();
+  }
+  // Each rule is compiled anew, so there is one. The last problem takes several groups.
+  const std::vector<Problem> problems{{"5x3", "B368/S238:T5,3", 7},
+                                      {"128x70", "B368/S238:T128,70", 35, {64, 64}},
+                                      {"131x70", "B368/S238:T131,70", 35, {64, 64}},
+                                      {"60x60", "B368/S238", 151, {64, 64}},
+                                      {"1000x150", "B368/S238:P1000,150", 61}};
+  expect_agreement(problems, {{.cpus = 0, .devices = "opencl0"}, {"random", 2, "opencl0"}},
+                   run_seq);
+}
+
 class LifeCuda : public ::testing::Test {
  protected:
   void SetUp() override {

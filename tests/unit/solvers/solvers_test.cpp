@@ -240,6 +240,18 @@ TEST_F(Solvers, MatmulRefusesBadInput) {
   expect_refusal({"matmul", "--size=2000000000"}, "memory");
 }
 
+TEST_F(Solvers, MatmulRunsOnOpenclAloneAndBesideCores) {
+  const Outcome machine = run_tessera({"machine", "--devices=opencl0"});
+  if (machine.status != 0) GTEST_SKIP() << machine.err;
+  const Words alone{"--devices=opencl0", "--cpus=0"};
+  EXPECT_EQ(result({"matmul", "-i", sample("matmul/samples/a.npy"), sample("matmul/samples/b.npy")},
+                   alone),
+            (Values{38, 44, 50, 56, 83, 98, 113, 128}));
+  result({"matmul", "--size=67x131x2100"}, alone);
+  result({"matmul", "--size=211x307x50", "--devices=opencl0", "--cpus=2", "--tile=100",
+          "--scheduler=static"});
+}
+
 TEST_F(Solvers, CudaAgreesAloneAndBesideCores) {
   if (!has_gpu()) GTEST_SKIP() << "no CUDA device";
   const std::vector<Words> problems{{"adi", "--size=211x307", "--steps=7"},
