@@ -315,9 +315,9 @@ TEST(AdviceOnARun, SlowSubmitter) {
 TEST(AdviceOnARun, HeavyTransfers) {
   install_test_devices({.jitter = false});
   expect_remedy("fewer_transfers", {.cpus = 1, .devices = "test"}, [](Runtime& rt) {
-    const auto x = rt.vector<char>(16 << 20);
+    const auto x = rt.vector<char>(128 << 20);
     const Kernel there{"there", test([](TestContext, std::span<char>) {})};
-    for (int i = 0; i < 8; ++i) {
+    for (int i = 0; i < 3; ++i) {
       rt.submit("here", [](std::span<char> bytes) { ++bytes[0]; }, write(x));
       rt.submit(there, write(x));
     }
