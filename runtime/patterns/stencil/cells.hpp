@@ -13,9 +13,10 @@ class Processor {
       : problem_(problem), stream_(stream), on_device_(true) {}
 
   void sweep(const Sweep& sweep, const Box& box, Prefetches& ahead) const;
-  void move(std::size_t array, const Move& move) const;
+  /// `index` is that of an array of the problem.
+  void move(std::size_t index, const Move& move) const;
   /// Serves the points that lie in the box, which is counted as they are.
-  void sparse(std::size_t array, const SparseStep& step, const Box& box) const;
+  void sparse(std::size_t index, const SparseStep& step, const Box& box) const;
 
  private:
   void relax(const Sweep& sweep, const Box& box) const;

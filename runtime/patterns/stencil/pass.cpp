@@ -30,7 +30,7 @@ Share::Share(const Problem& problem, const Tiling& tiling, const std::array<Stre
     const Interval wrapped = reach({0, widest.end - count});
     split[axis] = wrapped.end;
     part_step[axis] = std::ssize(parts);
-    for (Index i = 0; i < part_step[axis]; ++i) set(parts.emplace_back(Box(parts[i])), wrapped);
+    for (Index i = 0; i < part_step[axis]; ++i) set(parts.emplace_back(parts[i]), wrapped);
   }
 }
 

@@ -1,9 +1,9 @@
 // A stencil as the program gave it, checked.
 //
-// The cells that a step updates are the *interior*, and all coordinates in this folder count from its
-// first cell. Around it lie *ghost cells*, as deep as the radius. Beyond a kept or fixed face they
-// never change. Beyond the others they are *images* of interior cells, and whoever computes a cell
-// also writes its images.
+// The cells that a step updates are the *interior*, and all coordinates in this folder count from
+// its first cell. Around it lie *ghost cells*, as deep as the radius. Beyond a kept or fixed face
+// they never change. Beyond the others they are *images* of interior cells, and whoever computes a
+// cell also writes its images.
 #pragma once
 
 #include <array>
@@ -51,7 +51,8 @@ struct Faces {
 
 struct Problem {
   /// Throws if the arrays or the formula do not suit the shape.
-  Problem(StencilFormula formula, std::vector<StencilArray> arrays, const StencilShape& shape);
+  Problem(StencilFormula given_formula, std::vector<StencilArray> given_arrays,
+          const StencilShape& given);
 
   /// Throws an `Error` that names the stencil.
   [[noreturn]] void fail(const std::string& cause) const;
@@ -78,9 +79,9 @@ struct Problem {
   Index3 radius;
   Index3 first;  ///< Where the interior starts in the program's arrays.
   Index3 interior{1, 1, 1};
-  Index sweeps_a_step = 1;  ///< Two in red-black order.
-  Index cell_bytes = 0;     ///< Of all buffers together.
-  std::size_t inputs = 0;   ///< Of the formula.
+  Index sweeps_a_step = 1;          ///< Two in red-black order.
+  Index cell_bytes = 0;             ///< Of all buffers together.
+  std::size_t inputs = 0;           ///< Of the formula.
   std::vector<std::size_t> fields;  ///< Indices into `arrays`.
   std::array<Faces, 3> field_faces;
   std::array<Faces, 3> coefficient_faces;  ///< Mirrored where a field is fixed or has a rule.

@@ -117,7 +117,7 @@ Index3 Workspace::tile_of(Index3 cell) const {
 }
 
 void Workspace::submit(const std::string& name, const Uses& uses, int worker,
-                       std::function<void(const Processor&, const Views&)> work) {
+                       const std::function<void(const Processor&, const Views&)>& work) {
   const auto on_core = [this, work](auto... views) { work(Processor(problem_), {views...}); };
   const auto on_gpu = [this, work](CudaContext& context, auto... views) {
     work(Processor(problem_, context.stream()), {views...});
@@ -320,6 +320,7 @@ void Workspace::submit_pass(const Leg& leg, Index done, Index sweeps, Index peri
         }
       }
       std::vector<SparseViews> sparse;
+      sparse.reserve(groups.size());
       for (std::size_t i = 0; i < groups.size(); ++i) {
         sparse.push_back(
             {groups[i]->field, groups[i]->sources, views.points[i], views.values[i].data()});

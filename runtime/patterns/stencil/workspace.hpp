@@ -62,7 +62,7 @@ class Workspace {
   [[nodiscard]] AnyGrid block(const AnyGrid& grid, const Box& cells) const;
   const std::vector<Share>& shares(Index sweeps);
   void submit(const std::string& name, const Uses& uses, int worker,
-              std::function<void(const Processor&, const Views&)> work);
+              const std::function<void(const Processor&, const Views&)>& work);
   void load_box(std::size_t array, Index buffer, const Box& box);
   void submit_pass(const Leg& leg, Index done, Index sweeps, Index period);
 
