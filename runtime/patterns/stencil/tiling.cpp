@@ -33,6 +33,12 @@ bool is_periodic(const Problem& problem, int axis) {
   return problem.radius[axis] > 0 && problem.field_faces[axis].borders.low == Border::periodic;
 }
 
+/// Across a periodic axis, the first tile's images would be in the last.
+bool may_be_plain(const Problem& problem) {
+  return problem.dimensions > 1 && !is_periodic(problem, 1) && !is_periodic(problem, 2) &&
+         problem.shape.steps_a_pass == 0 && problem.shape.tile == Index3{};
+}
+
 /// Sets the size of the grids along an axis, as one tile. An odd number of rows keeps the planes of
 /// a window from competing for the same cache sets; the runtime does that for rows.
 void pad(const Problem& problem, int index, AxisTiling& axis, Index padding, Index unit) {
@@ -94,7 +100,15 @@ Index plan_beyond_cache(const Problem& problem, Tiling& tiling, Index bytes, Ind
     return most_slabs(problem, tiling, 0) * most_slabs(problem, tiling, 1) *
            most_slabs(problem, tiling, 2);
   };
+  const Index wanted = tiling.sweeps;
   while (tiling.sweeps > 1 && slabs() < workers) --tiling.sweeps;
+  // With so little room for slabs, their seams cost more than a short pass saves.
+  if (tiling.sweeps < wanted && tiling.sweeps <= shortest_useful_pass && may_be_plain(problem)) {
+    tiling.plain = true;
+    tiling.sweeps = 1;
+    tiling.beyond_cache = false;
+    return workers;
+  }
   return std::max(workers > 1 ? tasks_a_worker * workers : 1, bytes / most_task_bytes);
 }
 
@@ -115,10 +129,7 @@ Index plan_in_cache(const Problem& problem, Tiling& tiling, Index bytes, Index w
   }
   if (tasks == 1) return 1;
   const Index sweeps = sweeps_for(tasks);
-  // Across a periodic axis, the first tile's images would be in the last.
-  tiling.plain = sweeps < shortest_useful_pass && problem.dimensions > 1 &&
-                 !is_periodic(problem, 1) && !is_periodic(problem, 2) &&
-                 problem.shape.steps_a_pass == 0 && problem.shape.tile == Index3{};
+  tiling.plain = sweeps < shortest_useful_pass && may_be_plain(problem);
   tiling.sweeps = tiling.plain ? 1 : std::max<Index>(sweeps, 1);
   return tasks;
 }

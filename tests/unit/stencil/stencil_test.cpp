@@ -53,7 +53,7 @@ TEST(Stencil, ThinTilesOfManyWorkersGiveThemToo) {
   expect_plain_convergence(rt, {.size = {2001, 31}, .red_black = true}, {0.02, 20, Norm::mean});
 }
 
-TEST(Stencil, AWideRadiusLeavesEachWorkerASlab) {
+TEST(Stencil, AWideRadiusLeavesEachWorkerATask) {
   Runtime rt(cores(4));
   std::vector<double> u(100 * 100 * 100);
   Stencil stencil(rt, {.size = {100, 100, 100}, .radius = 4}, Smooth{}, field(u));
@@ -62,8 +62,7 @@ TEST(Stencil, AWideRadiusLeavesEachWorkerASlab) {
   std::size_t passes = 0;
   stencil.on_progress([&](Index /*steps*/) { ++passes; });
   stencil.run(20);
-  // Two slabs and a seam along each of two axes.
-  EXPECT_GE((rt.task_count() - 2 * one_pass) / (passes - 1), 9);
+  EXPECT_GE((rt.task_count() - 2 * one_pass) / (passes - 1), 4);
 }
 
 TEST(Stencil, StopsAtThePlainLoopsStep) {
