@@ -195,11 +195,8 @@ void Model::add(Kind kind, double seconds) {
 }
 
 std::optional<KernelTime> Model::worth_storing(const Series& series) const {
-  KernelTime time =
-      series.stored != nullptr
-          ? *series.stored
-          : KernelTime{
-                .kernel = family_.name, .kind = series.kind.name, .bytes = bytes_, .samples = 0};
+  KernelTime time{.kernel = family_.name, .kind = series.kind.name, .bytes = bytes_, .samples = 0};
+  if (series.stored != nullptr) time = *series.stored;
   const int trust = std::clamp(series.trust, 0, KernelTime::full_trust);
   if (series.samples == 0) {
     if (series.stored == nullptr || std::exchange(time.trust, trust) == trust) return std::nullopt;
