@@ -77,9 +77,9 @@ Format<std::any> format_for(const App& app, const std::string& output) {
   const auto formats = formats_of(app);
   if (formats.empty()) throw OptionError(fmt::format("{} writes no file", app.name));
   const std::string extension = extension_of(output);
-  if (extension.empty()) return formats.front();
   const auto found = std::ranges::find(formats, extension, &Format<std::any>::extension);
   if (found != formats.end()) return *found;
+  if (extension.empty() || formats.front().extension == ".*") return formats.front();
   throw OptionError(fmt::format("{} cannot write {}; its formats are {}", app.name, output,
                                 list_of(formats, &Format<std::any>::extension)));
 }

@@ -298,6 +298,7 @@ Result run(const App& app, Request request) {
   // it.
   if (request.runtime.trace.empty()) request.runtime.trace = variable("TESSERA_TRACE");
   unsetenv("TESSERA_TRACE");
+  request.settings.cpus = request.runtime.cpus;
   return Runner(app, request).run();
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -58,6 +59,7 @@ class Settings {
 
   std::vector<std::string> inputs;  ///< The files of `--input`.
   bool check = false;
+  std::optional<int> cpus;  ///< From `--cpus`, for an app that reads or writes on several cores.
 
  private:
   using Value = std::variant<std::monostate, std::int64_t, double, Size, std::string>;
