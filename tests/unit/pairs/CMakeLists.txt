@@ -1,0 +1,6 @@
+tessera_add_test(pairs_test pairs_test.cpp)
+if(TESSERA_HAVE_CUDA)
+  tessera_add_test(gpu_pairs_test gpu_pairs_test.cu)
+  target_link_libraries(gpu_pairs_test PRIVATE tessera_cuda_flags CUDA::cudart_static)
+  add_dependencies(gpu_pairs_test tessera_cuda)
+endif()

@@ -1,0 +1,118 @@
+#include "census.hpp"
+
+namespace tessera::testing {
+namespace {
+
+struct Flat {
+  float x, y;
+};
+struct Repulsion {
+  void operator()(const Flat& a, const Flat& b, float& on_a) const {
+    on_a += inverse_sqrt((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
+  }
+};
+
+const Options three_cores{.cpus = 3, .devices = "none"};
+
+TEST(Pairs, AllPairsAreThoseOfThePlainLoop) {
+  Runtime rt(three_cores);
+  expect_all_pairs(rt, cpu);
+}
+
+TEST(Pairs, AnyTileWorks) {
+  Runtime rt(three_cores);
+  for (const Index tile : {1, 7, 36})
+    expect_plain_result(rt, scatter_dots(37, 8, 1), 3, AllPairs{.tile = tile});
+  expect_plain_result(rt, scatter_dots(563, 8, 1), 1, AllPairs{.tile = 281});
+}
+
+TEST(Pairs, CellsAreThoseOfThePlainLoop) {
+  Runtime rt(three_cores);
+  expect_cells(rt, cpu);
+}
+
+TEST(Pairs, BodiesMigrateThroughALongRun) {
+  Runtime rt(three_cores);
+  const Cells cells{.cutoff = 2, .period = {8, 8, 8}, .origin = {0, 0, 0}};
+  expect_plain_result(rt, scatter_dots(23, 8, 1), 300, cells);
+}
+
+TEST(Pairs, AFarBodyCostsNoMemory) {
+  Runtime rt(three_cores);
+  auto dots = scatter_dots(200, 8, 1);
+  dots[0].x = 1e300, dots[1].y = -1e18, dots[2].z = 1e9;
+  expect_plain_result(rt, dots, 2, Cells{.cutoff = 1});
+}
+
+TEST(Pairs, WorksInsideATask) {
+  Runtime rt(three_cores);
+  rt.submit("parent", [&] {
+    expect_plain_result(rt, scatter_dots(200, 8, 1), 2, AllPairs{});
+    expect_plain_result(rt, scatter_dots(200, 8, 1), 2, Cells{.cutoff = 2});
+  });
+  rt.wait();
+}
+
+TEST(PairsOfColumns, GiveTheSameBitsOnAnyWorkers) {
+  std::vector<float> x;
+  std::vector<float> y;
+  for (int i = 0; i < 701; ++i)
+    x.push_back(std::sin(1.F * i) * 9), y.push_back(std::cos(1.3F * i) * 9);
+  const auto sums = [&](const char* policy, int cpus, const auto& method) {
+    Runtime rt({.scheduler = policy, .cpus = cpus, .devices = "none"});
+    std::vector<float> result(x.size());
+    sum_pairs(rt, columns<Flat>(std::as_const(x), y), Repulsion{}, columns<float>(result), method);
+    return result;
+  };
+  const auto all = sums("ws", 1, AllPairs{});
+  const auto near = sums("ws", 1, Cells{.cutoff = 3});
+  for (const char* policy : {"ws", "heft", "static"}) {
+    EXPECT_EQ(sums(policy, 4, AllPairs{}), all) << policy;
+    EXPECT_EQ(sums(policy, 4, Cells{.cutoff = 3}), near) << policy;
+  }
+  for (const std::size_t i : {0, 350, 700}) {
+    double expected_all = 0;
+    double expected_near = 0;
+    for (std::size_t j = 0; j < x.size(); ++j) {
+      const double distance = std::hypot(x[i] - x[j], y[i] - y[j]);
+      if (j != i) expected_all += 1 / distance;
+      if (j != i && distance < 3) expected_near += 1 / distance;
+    }
+    EXPECT_NEAR(all[i], expected_all, 1e-5 * expected_all);
+    EXPECT_NEAR(near[i], expected_near, 1e-5 * expected_near);
+  }
+}
+
+TEST(Pairs, MisuseIsAnError) {
+  Runtime rt(three_cores);
+  auto dots = scatter_dots(100, 8, 1);
+  std::vector<std::uint64_t> too_few(99);
+  const auto steps = [&](const auto& method) {
+    step_pairs(rt, dots, Census{}, Drift{}, 3, method);
+  };
+  EXPECT_THROW(sum_pairs(rt, dots, Census{}, too_few), Error);
+  EXPECT_THROW(steps(AllPairs{.on = cuda}), Error);
+  EXPECT_THROW(steps(Cells{}), Error);
+  EXPECT_THROW(steps(Cells{.cutoff = 5, .period = {8, 0, 0}}), Error);
+
+  dots[42].velocity.y = NAN;
+  try {
+    steps(Cells{.cutoff = 1});
+    ADD_FAILURE() << "a NaN went unnoticed";
+  } catch (const LostBody& error) {
+    EXPECT_STREQ(error.what(), "the position of body 42 is not finite after step 0");
+  }
+  expect_plain_result(rt, scatter_dots(50, 8, 1), 1, Cells{.cutoff = 2});
+}
+
+TEST(InverseSqrt, IsRightToTheLastPlace) {
+  for (int i = -4000; i <= 4000; ++i) {
+    const double x = std::exp(i * 0.17);
+    EXPECT_LT(std::abs(inverse_sqrt(x) * std::sqrt(static_cast<long double>(x)) - 1), 0x1p-52) << x;
+    const auto small = static_cast<float>(std::exp(i * 0.02));
+    EXPECT_LT(std::abs(inverse_sqrt(small) * std::sqrt(double{small}) - 1), 0x1p-23) << small;
+  }
+}
+
+}  // namespace
+}  // namespace tessera::testing
