@@ -1,0 +1,70 @@
+// The tuned variant: the pair helper or the tree, on cores or on a GPU.
+#include <nbody/gpu.hpp>
+#include <nbody/nbody.hpp>
+#include <nbody/pair_rounds.hpp>
+
+namespace tessera::apps::nbody {
+namespace {
+
+/// Whether a GPU that is there beats the cores. Below this many bodies it is mostly idle.
+bool use_gpu(const State& state, const Machine& machine) {
+  const std::size_t least = state.parameters.method == Method::direct ? 1024 : 16384;
+  return machine.count(cuda) > 0 && (machine.count(cpu) == 0 || state.bodies.size() >= least);
+}
+
+template <class Real>
+Rounds rounds_of(Runtime& rt, std::span<Body<Real>> bodies, State& state) {
+  const Parameters& parameters = state.parameters;
+  if (parameters.method == Method::tree) return tree_rounds(rt, bodies, state);
+  const auto rounds = parameters.on_gpu ? gpu_module().code<Real>().pair_rounds : pair_rounds<Real>;
+  return [&rt, bodies, &parameters, rounds](Index first, Index count) {
+    rounds(rt, bodies, parameters, first, count);
+  };
+}
+
+template <class Real>
+void run_in(State& state, kit::Run& run) {
+  integrate<Real>(state, run, [&](auto bodies) { return rounds_of(run.runtime(), bodies, state); });
+}
+
+template <class Real>
+void load_kernels(Runtime& rt, State& state) {
+  std::vector<Body<Real>> bodies{{1, {}, {}}};
+  rounds_of<Real>(rt, bodies, state)(0, 1);
+}
+
+}  // namespace
+
+const GpuModule& gpu_module() {
+  return *kit::module_function<decltype(tessera_nbody_module)>("nbody_cuda",
+                                                               "tessera_nbody_module")();
+}
+
+bool worth_gpu(const State& state) {
+  // A GPU takes about half a second to start, so this is what 16 cores do in that time.
+  const auto count = static_cast<double>(state.bodies.size());
+  const double work = count * static_cast<double>(state.parameters.rounds());
+  switch (state.parameters.method) {
+    case Method::direct:
+      return count >= 2048 && work * count >= 2e10;
+    case Method::tree:
+      return count >= 32768 && work >= 1e7;
+    case Method::cells:
+      return count >= 32768 && work >= 2e7;
+  }
+  return false;
+}
+
+void warm_up(const State& state, Runtime& runtime) {
+  if (!use_gpu(state, runtime.machine())) return;
+  State small{.parameters = state.parameters};
+  small.parameters.on_gpu = true;
+  (state.parameters.single ? load_kernels<float> : load_kernels<double>)(runtime, small);
+}
+
+void run_tiled(State& state, kit::Run& run) {
+  state.parameters.on_gpu = use_gpu(state, run.runtime().machine());
+  (state.parameters.single ? run_in<float> : run_in<double>)(state, run);
+}
+
+}  // namespace tessera::apps::nbody

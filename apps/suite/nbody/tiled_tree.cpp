@@ -1,0 +1,287 @@
+// The tree code as tasks. The sorted bodies are cut into zones, and a round is a recorded graph:
+//
+//   "fit"    the nodes within each zone, and "crown", those above the zones;
+//   "walk"   for each zone: the forces on its groups, and their kick and drift.
+//
+// The graph is replayed until `Reuse` asks for a new partition. Then, and after the first round,
+// the zones are cut anew, so that they are equal in the times that their bodies' walks took. A zone
+// holds whole groups, and a group's sums do not depend on its zone. A GPU has one zone, and one
+// task a round.
+#include <chrono>
+#include <nbody/cpu_tree.hpp>
+#include <nbody/gpu.hpp>
+#include <nbody/nbody.hpp>
+#include <tessera/cuda.hpp>
+#include <tessera/loops.hpp>
+
+namespace tessera::apps::nbody {
+namespace {
+
+// Enough that the last tasks of a round leave the other workers little to wait for.
+constexpr Index zones_a_worker = 32;
+constexpr Index bodies_a_copy = 8192;
+
+template <class Real>
+class TiledTree {
+ public:
+  TiledTree(Runtime& rt, std::span<Body<Real>> bodies, State& state)
+      : rt_(rt),
+        state_(state),
+        parameters_(state.parameters),
+        array_(bodies),
+        count_(std::ssize(bodies)),
+        reuse_(count_, parameters_.on_gpu),
+        bodies_(rt.attach(bodies)),
+        seconds_(named<float>("measured costs", count_)),
+        keys_(named<Key<Real>>("order", count_)),
+        counts_(named<std::uint32_t>("shape", nodes_for(count_))),
+        nodes_(named<Node<Real>>("nodes", nodes_for(count_))),
+        points_(named<Point<Real>>("points", count_)),
+        round_(rt.value<Index>()) {
+    bodies_.set_name("bodies");
+    round_.set_name("round");
+  }
+
+  void advance(Index first, Index count) {
+    for (Index round = first; round < first + count;) {
+      if (reuse_.due()) {
+        if (round > first) collect();
+        partition();
+        balance();
+      } else if (!balanced_ && round > 0 && !parameters_.on_gpu) {  // The first times are in.
+        if (round > first) collect();
+        balance();
+      }
+      balanced_ = round > 0;
+      const Index rounds = std::min(first + count - round, reuse_.rounds_to_note(round));
+      *rt_.acquire(overwrite(round_)) = round;
+      if (parameters_.on_gpu) {
+        for (Index i = 0; i < rounds; ++i) submit_on_gpu(round + i);
+      } else {
+        rt_.replay(graph_, static_cast<std::size_t>(rounds));
+      }
+      round += rounds;
+      reuse_.note(round, last_work());
+    }
+    collect();
+  }
+
+ private:
+  using Tree = CpuTree<Real>;
+  using Zones = Range<std::span<const Body<Real>>>;
+
+  template <class T>
+  Vector<T> named(const std::string& name, Index size) {
+    const auto vector = rt_.vector<T>(static_cast<std::size_t>(size));
+    vector.set_name(name);
+    return vector;
+  }
+
+  [[nodiscard]] bool has_cores() const { return rt_.machine().count(cpu) > 0; }
+
+  /// `for_range` with an index to a task, or with no CPU workers a loop on this thread.
+  void loop(std::string_view name, Index count, const auto& body, const auto&... accesses) {
+    if (has_cores()) return for_range(rt_, name, {0, count, 1}, body, accesses...);
+    [&](const auto&... held) {
+      for (Index i = 0; i < count; ++i) body(i, *held...);
+    }(rt_.acquire(accesses)...);
+  }
+
+  /// Calls `visit(zone, begin, end)` for the parts of the zones in one piece of the sorted bodies.
+  void for_each_part(Index piece, const auto& visit) const {
+    const Index end = std::min((piece + 1) * bodies_a_copy, count_);
+    for (Index begin = piece * bodies_a_copy; begin < end;) {
+      const auto zone = std::ranges::upper_bound(borders_, begin) - borders_.begin() - 1;
+      const Index stop = std::min(end, borders_[zone + 1]);
+      visit(zone, std::exchange(begin, stop), stop);
+    }
+  }
+  [[nodiscard]] Index pieces() const { return (count_ + bodies_a_copy - 1) / bodies_a_copy; }
+
+  /// Puts the bodies back into their array, and notes what each one cost.
+  void collect() {
+    loop(
+        "collect", pieces(),
+        [this](Index piece, std::span<Body<Real>> bodies, std::span<float> seconds,
+               std::span<const Key<Real>> keys, Zones zones,
+               Range<std::span<const Effort>> efforts) {
+          for_each_part(piece, [&](Index zone, Index begin, Index end) {
+            const auto moved = zones[zone];
+            const auto effort = efforts[zone];
+            for (Index i = begin; i < end; ++i) {
+              bodies[keys[i].body] = moved[i - borders_[zone]];
+              seconds[keys[i].body] = effort[(i - borders_[zone]) / group_size].seconds;
+            }
+          });
+        },
+        write(bodies_), write(seconds_), read(keys_), read(zones_), read(efforts_));
+    rt_.wait();
+  }
+
+  void partition() {
+    require_finite<Real>(array_);
+    ++state_.partitions;
+    reuse_.renew();
+    loop(
+        "partition", 1,
+        [this](Index, std::span<Key<Real>> keys, std::span<std::uint32_t> counts,
+               std::span<const Body<Real>> bodies) {
+          for (std::uint32_t i = 0; i < count_; ++i) keys[i] = {bodies[i].position, i};
+          const Spawn spawn = [this](std::function<void()> part) {
+            has_cores() ? rt_.submit("partition", std::move(part)) : part();
+          };
+          Tree::partition(keys, counts.data(), spawn);
+          if (has_cores()) rt_.wait();
+        },
+        write(keys_), write(counts_), read(bodies_));
+  }
+
+  /// Cuts the zones, deals the bodies out to them, and records their graph.
+  void balance() {
+    cut_zones(*rt_.acquire(read(keys_)), *rt_.acquire(read(seconds_)));
+    loop(
+        "deal", pieces(),
+        [this](Index piece, Range<std::span<Body<Real>>> zones, std::span<const Key<Real>> keys,
+               std::span<const Body<Real>> bodies) {
+          for_each_part(piece, [&](Index zone, Index begin, Index end) {
+            const auto dealt = zones[zone];
+            for (Index i = begin; i < end; ++i) dealt[i - borders_[zone]] = bodies[keys[i].body];
+          });
+        },
+        overwrite(zones_), read(keys_), read(bodies_));
+    if (!parameters_.on_gpu) graph_ = rt_.record([&] { submit_round(); });
+  }
+
+  void cut_zones(std::span<const Key<Real>> keys, std::span<const float> seconds) {
+    const Index groups = groups_for(count_);
+    std::vector<double> before(groups + 1);
+    for (Index group = 0; group < groups; ++group) {
+      // Two of its bodies speak for a group. Before the first round, all groups are equal.
+      const Index first = group * group_size;
+      const Index last = std::min(first + group_size, count_) - 1;
+      before[group + 1] =
+          before[group] + 1e-9 + seconds[keys[first].body] + seconds[keys[last].body];
+    }
+    const Index workers = rt_.machine().count(cpu);
+    const Index wanted = parameters_.on_gpu ? 1
+                                            : std::clamp(groups / 8, std::min(4 * workers, groups),
+                                                         zones_a_worker * workers);
+    std::vector<Index> borders{0};
+    for (Index zone = 1; zone <= wanted; ++zone) {
+      const double share = before.back() * static_cast<double>(zone) / static_cast<double>(wanted);
+      const Index group =
+          zone == wanted ? groups : std::ranges::lower_bound(before, share) - before.begin();
+      const Index border = std::min(group * group_size, count_);
+      if (border > borders.back()) borders.push_back(border);
+    }
+    if (borders == borders_) return;
+    borders_ = std::move(borders);
+    zones_.clear();
+    efforts_.clear();
+    for (std::size_t zone = 0; zone + 1 < borders_.size(); ++zone) {
+      const Index size = borders_[zone + 1] - borders_[zone];
+      zones_.push_back(named<Body<Real>>("zone " + std::to_string(zone), size));
+      efforts_.push_back(named<Effort>("efforts " + std::to_string(zone), groups_for(size)));
+    }
+  }
+
+  void submit_round() {
+    using Counts = std::span<const std::uint32_t>;
+    const auto theta = static_cast<Real>(parameters_.theta);
+    const Index zones = std::ssize(zones_);
+    for_range(
+        rt_, "fit", {0, zones, 1 + 512 * zones / count_},
+        [this, theta](Index zone, std::span<Node<Real>> nodes, std::span<Point<Real>> points,
+                      Counts counts, Zones all) {
+          Index i = borders_[zone];
+          for (const Body<Real>& body : all[zone]) points[i++] = {body.mass, body.position};
+          Tree::fit_zone(counts.data(), points.data(), nodes.data(), theta, borders_[zone], i);
+        },
+        overwrite(nodes_), overwrite(points_), read(counts_), read(zones_));
+    rt_.submit(
+        "crown",
+        [this, theta](std::span<Node<Real>> nodes, Counts counts) {
+          Tree::fit_crown(counts.data(), nodes.data(), theta, borders_);
+        },
+        write(nodes_), read(counts_));
+    const auto walk_zone = [this](std::span<Body<Real>> bodies, std::span<Effort> efforts,
+                                  std::span<const Node<Real>> nodes,
+                                  std::span<const Point<Real>> points, Index first_group,
+                                  const Index& round, std::size_t repeat) {
+      auto start = std::chrono::steady_clock::now();
+      for (Index i = 0; i < std::ssize(efforts); ++i) {
+        const std::uint32_t work =
+            Tree::advance_group(nodes, points, first_group + i, parameters_,
+                                round + static_cast<Index>(repeat), &bodies[i * group_size]);
+        const auto end = std::chrono::steady_clock::now();
+        efforts[i] = {work, std::chrono::duration<float>(end - std::exchange(start, end)).count()};
+      }
+    };
+    for (Index zone = 0; zone < zones; ++zone) {
+      rt_.submit("walk", walk_zone, write(zones_[zone]), overwrite(efforts_[zone]), read(nodes_),
+                 read(points_), borders_[zone] / group_size, read(round_), iteration);
+    }
+  }
+
+  void submit_on_gpu(Index round) {
+    const auto launch = [this, round, tree_round = gpu_module().code<Real>().tree_round](
+                            CudaContext& gpu, std::span<Body<Real>> bodies,
+                            std::span<const std::uint32_t> counts, std::span<Node<Real>> nodes,
+                            std::span<Point<Real>> points, std::span<Effort> efforts,
+                            std::span<std::uint32_t> arrivals) {
+      tree_round(gpu,
+                 {bodies, counts.data(), nodes, points.data(), efforts.data(), arrivals.data()},
+                 parameters_, round);
+    };
+    rt_.submit(Kernel{"walk", cuda(launch)}, write(zones_[0]), read(counts_), overwrite(nodes_),
+               overwrite(points_), overwrite(efforts_[0]), scratch<std::uint32_t>(nodes_.size()));
+  }
+
+  double last_work() {
+    double work = 0;
+    const auto zones = rt_.acquire(read(efforts_));
+    for (const auto efforts : *zones) {
+      for (const Effort& effort : efforts) work += effort.work;
+    }
+    return work;
+  }
+
+  Runtime& rt_;
+  State& state_;
+  const Parameters parameters_;
+  std::span<Body<Real>> array_;
+  Index count_;
+  Reuse reuse_;
+  bool balanced_ = false;       // Whether the zones were cut from measured times.
+  std::vector<Index> borders_;  // Zone z has the sorted bodies from borders_[z] up to the next.
+  Attached<Vector<Body<Real>>> bodies_;
+  Vector<float> seconds_;  // For each body, its group's last walk.
+  Vector<Key<Real>> keys_;
+  Vector<std::uint32_t> counts_;
+  Vector<Node<Real>> nodes_;
+  Vector<Point<Real>> points_;
+  Value<Index> round_;  // The first of a replay.
+  std::vector<Vector<Body<Real>>> zones_;
+  std::vector<Vector<Effort>> efforts_;
+  Graph graph_;
+};
+
+}  // namespace
+
+template <class Real>
+Rounds tree_rounds(Runtime& rt, std::span<Body<Real>> bodies, State& state) {
+  return
+      [&rt, tree = std::make_shared<TiledTree<Real>>(rt, bodies, state)](Index first, Index count) {
+        try {
+          tree->advance(first, count);
+        } catch (...) {
+          rt.wait();  // Tasks point at the tree.
+          throw;
+        }
+      };
+}
+
+template Rounds tree_rounds(Runtime&, std::span<Body<float>>, State&);
+template Rounds tree_rounds(Runtime&, std::span<Body<double>>, State&);
+
+}  // namespace tessera::apps::nbody

@@ -1,0 +1,1 @@
+tessera_add_app_test(nbody_test nbody_test.cpp LIBRARIES tessera_app_nbody)
