@@ -29,6 +29,15 @@ write_basic_package_version_file(package/TesseraConfigVersion.cmake COMPATIBILIT
 install(FILES cmake/TesseraConfig.cmake cmake/NvccCxx20.cmake
   ${PROJECT_BINARY_DIR}/package/TesseraConfigVersion.cmake DESTINATION ${package_folder})
 
+# The build folder is a package too, so that what `tessera new app` writes builds before installing.
+set(built_package ${PROJECT_BINARY_DIR}/lib/cmake/Tessera)
+file(MAKE_DIRECTORY ${built_package})
+export(EXPORT Tessera NAMESPACE Tessera:: FILE ${built_package}/TesseraTargets.cmake)
+foreach(file IN ITEMS cmake/TesseraConfig.cmake cmake/NvccCxx20.cmake
+    ${PROJECT_BINARY_DIR}/package/TesseraConfigVersion.cmake)
+  configure_file(${file} ${built_package}/ COPYONLY)
+endforeach()
+
 file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/tessera.pc.in package/tessera.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/package/tessera.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

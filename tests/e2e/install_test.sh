@@ -32,6 +32,18 @@ if [[ -e $build/bin/tessera ]]; then
   [[ $(ldd "$prefix/bin/tessera") == *"$prefix"* ]]
   "$prefix/bin/tessera" run life --check
   "$prefix/bin/tessera" run cholesky --size 300 --check # Its kernels are in a module.
+
+  # A starter finds the Tessera that wrote it, and prints what its guide says.
+  "$prefix/bin/tessera" new app plate
+  "$prefix/bin/tessera" new app cluster --kind nbody
+  if "$prefix/bin/tessera" new app plate --kind nbody; then exit 1; fi
+  if "$prefix/bin/tessera" new app 'a)b'; then exit 1; fi
+  for starter in plate:stencil cluster:nbody; do
+    name=${starter%:*}
+    cmake -S "$name" -B "$name/build" -DCMAKE_BUILD_TYPE=None
+    cmake --build "$name/build"
+    "$name/build/$name" | diff - "$outside/../../../apps/examples/${starter#*:}_port.out"
+  done
 fi
 
 # To find that there is no display, a user's program has to load the live window's module.

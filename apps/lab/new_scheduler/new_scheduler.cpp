@@ -52,10 +52,7 @@ Answer new_scheduler(const Call& call) {
   std::string path = call.arguments[0];
   if (!path.ends_with(".cpp")) path += ".cpp";
   const std::string name = std::filesystem::path(path).stem();
-  const auto is_allowed = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
-  };
-  if (!std::ranges::all_of(name, is_allowed) || std::isalpha(name[0]) == 0) {
+  if (!is_plain_name(name)) {
     throw OptionError(fmt::format(
         "'{}' cannot name a policy. Use a letter, and then letters, digits, '-' and '_'",
         call.arguments[0]));

@@ -20,4 +20,12 @@ inline std::string for_a_shell(const std::string& word) {
   return quoted + "'";
 }
 
+/// A letter, and then letters, digits, '-' and '_'. Such a name is safe in any file or command.
+inline bool is_plain_name(const std::string& name) {
+  const auto is_allowed = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
+  };
+  return std::ranges::all_of(name, is_allowed) && std::isalpha(name[0]) != 0;
+}
+
 }  // namespace tessera::lab
