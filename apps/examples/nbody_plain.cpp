@@ -30,10 +30,9 @@ void simulate(std::vector<Body>& bodies, long steps) {
 int main(int argc, char** argv) {
   const long count = argc > 1 ? std::atol(argv[1]) : 300;
   const long steps = argc > 2 ? std::atol(argv[2]) : 10;
-  std::vector<Body> bodies;
+  std::vector<Body> bodies(count);
   for (long i = 0; i < count; ++i) {  // A cloud at rest.
-    bodies.push_back(
-        {std::sin(1.1 * i), std::sin(2.3 * i), std::sin(3.7 * i), 0, 0, 0, 1.0 / count});
+    bodies[i] = {std::sin(1.1 * i), std::sin(2.3 * i), std::sin(3.7 * i), 0, 0, 0, 1.0 / count};
   }
 
   simulate(bodies, steps);

@@ -34,7 +34,7 @@ double finite_number(const TextFile& file, std::string_view field, std::string_v
   const auto value = to_number(field);
   if (value && std::isfinite(*value)) return *value;
   const bool has_comma = field.find(',') != std::string_view::npos;
-  file.fail(field.data(),
+  file.fail(field.begin(),
             field.empty()
                 ? fmt::format("{} is missing", name)
                 : fmt::format("{} is {}, which is not a finite number{}", name, excerpt(field),
@@ -72,7 +72,7 @@ class Header {
       : rest(file.text()), file_(file), layout_(layout) {
     std::string_view after = rest;
     const std::string_view first = take_row(after);
-    if (first.empty()) file.fail(rest.data(), "the file has no bodies");
+    if (first.empty()) file.fail(rest.begin(), "the file has no bodies");
     split(first);
     if (fields_.size() <= 2 && to_number(fields_[0])) {
       read_count_and_time(after);
@@ -96,7 +96,7 @@ class Header {
   void split(std::string_view row) {
     layout_.separator = separator_of(row);
     split_row(row, layout_.separator, fields_);
-    if (fields_.empty()) file_.fail(row.data(), "this line has no values");
+    if (fields_.empty()) file_.fail(row.begin(), "this line has no values");
   }
 
   void read_count_and_time(std::string_view after) {
@@ -118,14 +118,14 @@ class Header {
     for (int column = 0; column < layout_.width; ++column) {
       const int quantity = quantity_of(fields_[column]);
       if (quantity >= 0 && std::exchange(layout_.columns[quantity], column) >= 0) {
-        file_.fail(fields_[0].data(), fmt::format("two columns are named {}", names[quantity]));
+        file_.fail(fields_[0].begin(), fmt::format("two columns are named {}", names[quantity]));
       }
     }
     const bool flat = layout_.columns[3] < 0 && layout_.columns[6] < 0;
     for (std::size_t quantity = 0; quantity < names.size(); ++quantity) {
       if (layout_.columns[quantity] >= 0 || (flat && names[quantity].ends_with('z'))) continue;
       file_.fail(
-          fields_[0].data(),
+          fields_[0].begin(),
           fmt::format("no column is named {}; a header needs m, x, y, vx and vy, and z with vz",
                       names[quantity]));
     }
@@ -152,7 +152,7 @@ class Header {
     while (fields_.size() > 1 && fields_.back().empty()) fields_.pop_back();
     if (fields_.size() != 7 && fields_.size() != 8) {
       file_.fail(
-          first.data(),
+          first.begin(),
           fmt::format("expected 'm x y z vx vy vz', perhaps after an id, or a header of such "
                       "names, or 'N time'; found {}",
                       excerpt(first)));
@@ -171,14 +171,14 @@ BodyNumbers read_body(const TextFile& file, const BodyLayout& layout, std::strin
   split_row(row, layout.separator, fields);
   while (std::ssize(fields) > layout.width && fields.back().empty()) fields.pop_back();
   if (std::ssize(fields) != layout.width) {
-    file.fail(row.data(), fmt::format("expected {} values, but found {} in {}", layout.width,
-                                      fields.size(), excerpt(row)));
+    file.fail(row.begin(), fmt::format("expected {} values, but found {} in {}", layout.width,
+                                       fields.size(), excerpt(row)));
   }
   BodyNumbers body{};
   for (std::size_t k = 0; k < body.size(); ++k) {
     if (layout.columns[k] >= 0) body[k] = finite_number(file, fields[layout.columns[k]], names[k]);
   }
-  if (body[0] < 0) file.fail(row.data(), fmt::format("the mass is negative: {}", body[0]));
+  if (body[0] < 0) file.fail(row.begin(), fmt::format("the mass is negative: {}", body[0]));
   return body;
 }
 

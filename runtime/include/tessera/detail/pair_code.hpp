@@ -116,7 +116,8 @@ class JobFor<AllPairs, Interaction, Update> final
 };
 
 template <class Interaction, class Update>
-class JobFor<Cells, Interaction, Update> final : public TypedJob<CellsJob, Interaction, Update> {
+class JobFor<tessera::Cells, Interaction, Update> final
+    : public TypedJob<CellsJob, Interaction, Update> {
  public:
   using Body = typename PairTypes<Interaction>::Body;
   using Sum = typename PairTypes<Interaction>::Sum;

@@ -23,7 +23,7 @@ struct CellGrid {
   /// In place of a cell, for a position that is not finite.
   static constexpr std::uint32_t nowhere = UINT32_MAX;
 
-  Cells cells;
+  tessera::Cells cells;
   Vec3<double> inverse_size{};
   Vec3<int> count{1, 1, 1};
   Vec3<int> reach{};  ///< How many cells the cutoff spans.
@@ -134,7 +134,7 @@ class CellsJob : public PairJob {
 };
 
 void run_pairs(Runtime& rt, const AllPairsJob& job, const AllPairs& options);
-void run_pairs(Runtime& rt, const CellsJob& job, const Cells& cells);
+void run_pairs(Runtime& rt, const CellsJob& job, const tessera::Cells& cells);
 
 }  // namespace detail
 }  // namespace tessera

@@ -151,7 +151,7 @@ class Lanes {
 
  private:
   using Word = WordOf<T>;
-  static constexpr std::size_t words = sizeof(T) / sizeof(Word);
+  static constexpr std::size_t words = sizeof(T) / sizeof(Word);  // NOLINT(*-sizeof-expression)
 
   static void for_each_word(const auto& visit) {
     [&]<std::size_t... k>(std::index_sequence<k...>) {
