@@ -95,6 +95,7 @@ std::vector<Datum> Simulator::data(Handle task) const {
 }
 
 std::optional<double> Simulator::predicted_time(Handle task, Worker worker) const {
+  asked_for_times_ = true;
   const double seconds = timings_.predicted(task, worker.index());
   return std::isnan(seconds) ? std::nullopt : std::optional(seconds);
 }

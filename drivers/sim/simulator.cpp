@@ -158,7 +158,8 @@ void Simulator::sum_up() {
     result_.lower_bound = std::min(result_.lower_bound, result_.makespan);
   result_.counters = policy_->counters();
   result_.policy_seconds = policy_->seconds();
-  if (result_.work > 0) result_.prediction_error = misprediction_ / result_.work;
+  if (asked_for_times_ && timed_tasks_ > 0)
+    result_.prediction_error = misprediction_ / timed_tasks_;
   if (memories_) {
     result_.bytes_moved += memories_->bytes_moved;
     result_.evictions = memories_->evictions;
@@ -285,7 +286,10 @@ double Simulator::charge(Id task, int worker) {
     });
   }
   result_.work += seconds;
-  misprediction_ += std::abs(seconds - timings_.predicted(task, worker));
+  if (seconds > 0) {
+    misprediction_ += std::abs(seconds - timings_.predicted(task, worker)) / seconds;
+    ++timed_tasks_;
+  }
   return seconds;
 }
 

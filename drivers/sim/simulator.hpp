@@ -205,7 +205,9 @@ class Simulator final : detail::TaskSource {
   std::vector<std::uint64_t> idle_;  // A bit for each worker that would take a task.
   std::vector<double> busy_;         // For each worker, in seconds.
   std::vector<int> first_user_;      // For each datum, with NUMA: the core that first touched it.
-  double misprediction_ = 0;
+  double misprediction_ = 0;         // The sum over the tasks that took any time.
+  double timed_tasks_ = 0;
+  mutable bool asked_for_times_ = false;
 
   std::vector<double> submitted_at_;  // These two only for a trace.
   std::vector<std::pair<Id, std::string>> notes_;

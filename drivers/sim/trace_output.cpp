@@ -130,8 +130,8 @@ void Simulator::write_trace() const {
   for (const Counter& counter : result_.counters)
     lane.add(detail::TracedCounter{counter.name, counter.value});
   if (options_.time_policy) lane.add(detail::TracedCounter{"policy_seconds", policy_->seconds()});
-  if (result_.prediction_error > 0)
-    lane.add(detail::TracedCounter{"prediction_error", result_.prediction_error});
+  if (result_.prediction_error)
+    lane.add(detail::TracedCounter{"prediction_error", *result_.prediction_error});
   writer.finish(nanoseconds(result_.makespan));
 }
 

@@ -125,7 +125,13 @@ double Setup::number(std::string_view name, double usual) const {
 void detail::start_policy(Scheduler& policy, const std::string& name, const Setup& setup) {
   blame_start(name, [&] {
     policy.start(setup);
-    if (!policy.traits().takes_parameter) refuse_unknown_parameters(name, setup);
+    const Traits traits = policy.traits();
+    if (!traits.takes_parameter) refuse_unknown_parameters(name, setup);
+    if (traits.concurrent && traits.sees_window) {
+      throw SchedulerError(fmt::format(
+          "scheduler '{}' has the traits concurrent and sees_window, which do not go together",
+          name));
+    }
   });
 }
 

@@ -1,7 +1,5 @@
 #include "regime.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <deque>
 
@@ -46,10 +44,6 @@ Regime::Regime(std::unique_ptr<Scheduler> policy, const std::string& name, const
   if (!device_traits.concurrent) {
     exclusive = std::move(policy);
     deputy = dynamic_cast<const policy_fault::Deputy*>(exclusive.get());
-  } else if (device_traits.sees_window) {
-    throw SchedulerError(fmt::format(
-        "scheduler '{}' has the traits concurrent and sees_window, which do not go together",
-        name));
   } else {
     concurrent = std::move(policy);
     greedy = device_traits.greedy;

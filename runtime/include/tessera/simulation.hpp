@@ -225,8 +225,8 @@ struct Simulation {
   std::optional<double> joules{};  ///< If the platform says what its workers draw.
   std::vector<Counter> counters{};
   double policy_seconds = 0;  ///< Real time inside the policy, with `time_policy`.
-  /// The sum of the differences between predicted and actual times, as a share of `work`.
-  double prediction_error = 0;
+  /// The mean of |predicted - actual| / actual over the tasks, if the policy asked for any time.
+  std::optional<double> prediction_error{};
 };
 
 /// The same arguments give the same result. Throws a `SchedulerError` for a policy at fault, and an

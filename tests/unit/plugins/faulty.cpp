@@ -20,7 +20,9 @@ class Faulty final : public Scheduler {
   }
 
   [[nodiscard]] Traits traits() const override {
-    return {.concurrent = is("concurrent"), .takes_parameter = true, .sees_window = is("early")};
+    return {.concurrent = is("concurrent") || is("both"),
+            .takes_parameter = true,
+            .sees_window = is("early") || is("both")};
   }
 
   void start(const Setup& setup) override {

@@ -379,7 +379,8 @@ TEST(SimulatedNoise, DependsOnTheSeedAlone) {
   };
   EXPECT_EQ(starts(run(1)), starts(run(1)));
   EXPECT_NE(starts(run(1)), starts(run(2)));
-  EXPECT_NEAR(run(1).prediction_error, 0.16, 0.08);
+  EXPECT_NEAR(run(1).prediction_error.value_or(0), 0.16, 0.08);
+  EXPECT_EQ(checked(graph, platform, {.scheduler = "eager"}).prediction_error, std::nullopt);
 }
 
 TEST(SimulatedTrace, HasTheScheduleTheEdgesAndTheCopies) {
