@@ -7,8 +7,10 @@
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 #include <tessera/error.hpp>
+#include <tessera/plugin.hpp>
 
 #include "pictures.hpp"
 
@@ -30,12 +32,7 @@ bool is_stream(const std::string& path) {
 fs::path check_destination(std::string_view option, const std::string& path,
                            const std::vector<std::string>& inputs) {
   if (path.empty()) return {};
-  for (const std::string& input : inputs) {
-    if (same_file(path, input)) {
-      throw OptionError(
-          fmt::format("{} {} would replace the input; choose another name", option, path));
-    }
-  }
+  spare_inputs(option, path, inputs);
   if (!is_stream(path)) {
     const std::string place = AtomicFile(path).place();
     return place.empty() ? fs::path() : fs::weakly_canonical(place);
@@ -54,6 +51,15 @@ bool same_file(const std::string& a, const std::string& b) {
   struct stat second{};
   return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
          first.st_dev == second.st_dev && first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
+}
+
+void spare_inputs(std::string_view option, const std::string& output,
+                  const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    if (!same_file(output, input)) continue;
+    throw OptionError(
+        fmt::format("{} {} would replace the input; choose another name", option, output));
+  }
 }
 
 std::string extension_of(const std::string& path) {
@@ -85,7 +91,10 @@ Format<std::any> format_for(const App& app, const std::string& output) {
 }
 
 void check_destinations(const Request& request) {
-  const auto& inputs = request.settings.inputs;
+  std::vector<std::string> inputs = request.settings.inputs;
+  inputs.push_back(plugin_file(request.runtime.scheduler));
+  if (const char* scheduler = std::getenv("TESSERA_SCHEDULER"))
+    inputs.push_back(plugin_file(scheduler));
   const fs::path output = check_destination("--output", request.output, inputs);
   const fs::path trace = check_destination("--trace", request.runtime.trace, inputs);
   if ((!output.empty() && output == trace) || same_file(request.output, request.runtime.trace)) {

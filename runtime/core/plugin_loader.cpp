@@ -138,6 +138,11 @@ SchedulerInfo load_plugin(const std::string& file) {
 
 }  // namespace detail
 
+std::string plugin_file(const std::string& name) {
+  const detail::PolicyName parts(name);
+  return parts.is_file ? parts.policy : "";
+}
+
 std::string built_scheduler(const std::string& name, const std::vector<std::string>& flags) {
   const detail::PolicyName parts(name);
   if (!parts.is_file) return name;

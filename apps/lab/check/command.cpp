@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 #include <filesystem>
+#include <kit/runner.hpp>
 #include <lab/command.hpp>
 #include <lab/graphs.hpp>
 #include <lab/words.hpp>
@@ -26,10 +27,6 @@ constexpr double shrinking_impatience = 20;
 constexpr int real_repeats = 10;
 constexpr std::size_t most_tasks_shown = 20;
 constexpr std::size_t most_real_tasks = 2000;
-
-std::string counted(std::size_t count, const char* thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
 
 /// A real machine runs a program, which has uses of data and no list of edges.
 void require_runnable(const TaskGraph& graph, const TestMachine& machine, const std::string& file) {
@@ -60,13 +57,16 @@ class Check {
         policy_{built_scheduler(call.arguments[0], {"-D_GLIBCXX_ASSERTIONS"}), call.arguments[0]},
         patience_(call.settings.real("timeout")) {
     if (patience_ <= 0) throw OptionError("--timeout has to be more than 0 seconds");
+    const std::string file = plugin_file(policy_.shown);
+    if (settings_.has("output")) kit::spare_inputs("--output", settings_.text("output"), {file});
+    if (file.empty()) find_scheduler(policy_.shown);  // A case's process knows one more name.
     answer_.json = Json::object(
         {{"scheduler", policy_.shown}, {"passed", false}, {"failure", {}}, {"score", {}}});
   }
 
   Answer run() {
     // With a saved graph the case is the first child, which is the one that a debugger follows.
-    if (!settings_.has("graph")) require_a_policy();
+    if (!settings_.has("graph") && !plugin_file(policy_.shown).empty()) require_a_policy();
     const bool passed = settings_.has("graph") ? repeat_saved() : conform() && score();
     answer_.json.set("passed", passed);
     answer_.json.set("cases", cases_);
@@ -88,9 +88,8 @@ class Check {
     });
     if (verdict.outcome != Outcome::refused) return;
     // The message names the file in the cache, which means nothing to the user.
-    const std::size_t verb = verdict.message.find(".so has ");
-    throw OptionError(verb == std::string::npos ? verdict.message
-                                                : policy_.shown + verdict.message.substr(verb + 3));
+    throw OptionError(
+        replaced(verdict.message, plugin_file(policy_.built), plugin_file(policy_.shown)));
   }
 
   Verdict attempt(const TestMachine& machine, const TaskGraph& graph) {

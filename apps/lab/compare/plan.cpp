@@ -5,11 +5,12 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <kit/runner.hpp>
 #include <lab/graphs.hpp>
 #include <lab/platforms.hpp>
+#include <lab/words.hpp>
 #include <set>
 #include <suite.hpp>
+#include <tessera/plugin.hpp>
 
 namespace tessera::lab::compare {
 namespace {
@@ -95,15 +96,12 @@ class Planner {
   }
 
   void check_policy(const std::string& policy) {
-    if (const std::string file = policy_file(policy); !file.empty()) {
+    if (const std::string file = plugin_file(policy); !file.empty()) {
       need({"policy", file});
       return;
     }
-    const std::vector<SchedulerInfo> known = schedulers();
-    const std::string name = policy.substr(0, policy.find(':'));
-    if (name == "auto" || count(known, name, &SchedulerInfo::name) > 0) return;
-    throw OptionError(fmt::format("there is no policy '{}'; name a .cpp or .so file, or one of {}",
-                                  name, kit::list_of(known, &SchedulerInfo::name)));
+    // Starting it finds a wrong name or parameter. A plug-in's code runs only in other processes.
+    simulate({}, Platform::equal_workers(1), {.scheduler = replaced(policy, seed_mark, "1")});
   }
 
   void refuse_what_has_no_effect() const {
@@ -282,7 +280,7 @@ class Planner {
   void add_simulated(Case one, const std::vector<Settings>& methods, std::size_t first,
                      std::size_t end) {
     one.simulated = true;
-    const auto bundled = std::ranges::find(request_.policies, "", policy_file);
+    const auto bundled = std::ranges::find(request_.policies, "", plugin_file);
     const std::string& recorder =
         bundled != request_.policies.end() ? *bundled : request_.policies[0];
     for (std::size_t index = add_case(one, methods, request_.policies); index < plan_.cells.size();

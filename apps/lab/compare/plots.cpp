@@ -140,7 +140,7 @@ class Plotter {
         .unit = plot::Unit::fraction,
         .mark = 1,
         .interval_note = fmt::format(
-            "Error bars: {:g}% confidence intervals of the difference from the quickest.",
+            "Error bars: joint {:g}% confidence intervals of the differences from the quickest.",
             100 * study_.request().confidence)};
     for (const CaseResult* result : cases) {
       auto& bars = figure.groups.emplace_back(report::BarFigure::Group{heading(*result)}).bars;

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <filesystem>
 #include <set>
-#include <tessera/scheduler.hpp>
+#include <tessera/plugin.hpp>
 
 namespace tessera::lab::compare {
 namespace {
@@ -104,7 +104,7 @@ void fill_in_defaults(Request& request) {
   };
   const bool other_contenders =
       request.variants.size() > 1 || std::ranges::any_of(request.sweeps, is_swept);
-  const auto is_bundled = [](const std::string& policy) { return policy_file(policy).empty(); };
+  const auto is_bundled = [](const std::string& policy) { return plugin_file(policy).empty(); };
   if (request.policies.empty() && other_contenders) {
     request.policies = {"auto"};
   } else if (std::ranges::none_of(request.policies, is_bundled)) {
@@ -150,7 +150,7 @@ Request Request::of(const Call& call) {
   if (request.timeout <= 0) throw OptionError("--timeout takes seconds above 0");
   for (const std::string& word : call.arguments) {
     if (word.empty()) throw OptionError("the name of a subject is empty");
-    (policy_file(word).empty() ? request.subjects : request.policies).push_back(word);
+    (plugin_file(word).empty() ? request.subjects : request.policies).push_back(word);
   }
   for (const std::string& policy : policies_of(call.lists.at("scheduler"))) {
     request.policies.push_back(policy);
@@ -207,16 +207,6 @@ Json Request::json() const {
   return object;
 }
 
-std::string policy_file(const std::string& policy) {
-  for (std::size_t end = policy.find(':');; end = policy.find(':', end + 1)) {
-    std::string file = policy.substr(0, end);
-    for (const char* extension : {".cpp", ".cc", ".cxx", ".so"}) {
-      if (file.ends_with(extension)) return file;
-    }
-    if (end == std::string::npos) return "";
-  }
-}
-
 Words split(const std::string& text, char separator) {
   if (is_file(text)) return {text};
   Words pieces(1);
@@ -228,13 +218,6 @@ Words split(const std::string& text, char separator) {
     }
   }
   return pieces;
-}
-
-std::string replaced(std::string text, std::string_view mark, std::string_view value) {
-  for (std::size_t at = 0; (at = text.find(mark, at)) != std::string::npos; at += value.size()) {
-    text.replace(at, mark.size(), value);
-  }
-  return text;
 }
 
 bool is_file(const std::string& path) {

@@ -42,12 +42,8 @@ struct Request {
   bool baseline = true;
 };
 
-/// The file of a policy such as "mine.cpp:depth=3". Empty for a bundled one.
-std::string policy_file(const std::string& policy);
-
 /// The pieces between separators. The name of a file that exists stays whole.
 Words split(const std::string& text, char separator);
-std::string replaced(std::string text, std::string_view mark, std::string_view value);
 bool is_file(const std::string& path);
 
 }  // namespace tessera::lab::compare

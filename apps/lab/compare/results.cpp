@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
+#include <lab/words.hpp>
 
 namespace tessera::lab::compare {
 namespace {
@@ -149,6 +150,10 @@ void judge(std::vector<Row>& rows, double confidence) {
   const double best_time = mean_of(best.times);
   best.verdict = timed.size() > 1 ? Verdict::best : Verdict::alone;
   best.figures["excess"] = {0, 0};
+  // Among many equals, one would look slower by chance, and Bonferroni's correction allows for
+  // that. The same runs have chosen the quickest, so any pair could have been the one that is
+  // tested.
+  const auto pairs = static_cast<double>(timed.size() * (timed.size() - 1)) / 2;
   for (Row* row : timed) {
     if (row == &best) continue;
     // Runs of one repeat share their graph, their noise and their moment, so those cancel out.
@@ -156,9 +161,7 @@ void judge(std::vector<Row>& rows, double confidence) {
     for (std::size_t i = 0; i < differences.size(); ++i) {
       differences[i] = row->times[i % row->times.size()] - best.times[i % best.times.size()];
     }
-    // Among many equals, one would look slower by chance. Bonferroni's correction allows for that.
-    Estimate gap =
-        estimate(differences, 1 - (1 - confidence) / static_cast<double>(timed.size() - 1));
+    Estimate gap = estimate(differences, 1 - (1 - confidence) / pairs);
     if (row->cell->exact && best.cell->exact) gap.margin = 0;
     row->figures["excess"] = best_time > 0 ? ratio(gap, {best_time, 0}) : Estimate{};
     if (gap.margin && gap.mean - *gap.margin > rounding * best_time) {
@@ -180,9 +183,6 @@ const Estimate* Row::find(const std::string& key) const {
 }
 
 std::string CaseResult::machine() const {
-  const auto counted = [](int count, const char* what) {
-    return fmt::format("{} {}{}", count, what, count == 1 ? "" : "s");
-  };
   std::string name = one->machine_name();
   if (workers == 0)
     return one->workers.empty() ? name : name + ", " + counted(std::stoi(one->workers), "worker");

@@ -1,6 +1,7 @@
 #include "study.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/file.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include <filesystem>
 #include <fstream>
 #include <lab/platforms.hpp>
+#include <lab/words.hpp>
 #include <tessera/costs.hpp>
 #include <tessera/detail/child.hpp>
 #include <tessera/detail/library.hpp>
@@ -95,6 +97,28 @@ fs::path common_folder(const std::vector<fs::path>& files) {
   return folder;
 }
 
+/// What a launcher such as `numactl` or `mpirun` may be told to start.
+void add_programs_among(const Words& command, const fs::path& folder,
+                        std::vector<fs::path>& files) {
+  for (std::size_t word = 1; word < command.size(); ++word) {
+    const fs::path path = folder / command[word];
+    std::string start(4, '\0');
+    if (is_file(path)) std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+    if (start == "\177ELF" || start.starts_with("#!")) files.push_back(path);
+  }
+}
+
+/// The variables that change what a plug-in's source is compiled to, as a shell would set them.
+std::string compiler_variables() {
+  Words set;
+  for (const char* name : {"CXX", "CXXFLAGS"}) {
+    const char* const value = std::getenv(name);
+    if (value != nullptr && *value != '\0')
+      set.push_back(fmt::format("{}={}", name, for_a_shell(value)));
+  }
+  return set.empty() ? "no CXX or CXXFLAGS" : fmt::to_string(fmt::join(set, " "));
+}
+
 std::string this_build() { return hash_of({detail::this_program(), detail::library_path()}); }
 
 std::string this_machine() {
@@ -124,6 +148,10 @@ std::string now() {
   return text.data();
 }
 
+std::string name_of(const Input& input) {
+  return input.name + (input.role == "program" ? " (or a program among its arguments)" : "");
+}
+
 bool holds_study(const std::string& folder) { return is_file(fs::path(folder) / description_name); }
 
 }  // namespace
@@ -147,6 +175,7 @@ Study Study::resume(const std::string& folder) {
 
   Study today;
   today.request_ = study.request_;
+  today.working_folder_ = study.working_folder_;
   today.describe(saved);
   for (std::size_t i = 0; i < today.saved_.size(); ++i) {
     // A platform is saved in its full form, which differs from the file that it came from.
@@ -155,8 +184,8 @@ Study Study::resume(const std::string& folder) {
   if (const std::string difference = today.difference_from(study); !difference.empty()) {
     throw Error(
         fmt::format("the study in {0} began with {1}, so new runs would not be comparable; "
-                    "`tessera compare --rerun {0}` starts it anew",
-                    folder, difference));
+                    "`tessera compare --rerun {2}` starts it anew",
+                    folder, difference, for_a_shell(folder)));
   }
   study.built_ = today.built_;
   return study;
@@ -183,10 +212,12 @@ Study Study::rerun(const std::string& original, const std::string& folder) {
   }
   if (study.build_ != old.build_)
     study.notes_.emplace_back("This build of Tessera is not the original's.");
+  if (study.compiler_ != old.compiler_)
+    study.notes_.push_back("The original's plug-ins were compiled with " + old.compiler_ + ".");
   for (std::size_t i = 0; i < study.saved_.size(); ++i) {
     const Saved& saved = study.saved_[i];
     if (saved.input.role == "platform" || saved.hash == old.saved_.at(i).hash) continue;
-    study.notes_.push_back(fmt::format("{} has changed since the original.", saved.input.name));
+    study.notes_.push_back(fmt::format("{} has changed since the original.", name_of(saved.input)));
   }
   return study;
 }
@@ -240,6 +271,7 @@ void Study::read_description() {
   request_ = Request::of(saved.at("request"));
   working_folder_ = saved.at("working_folder").text();
   build_ = saved.at("build").text();
+  compiler_ = saved.at("compiler").text();
   machine_ = saved.at("machine").dump(false);
   for (const Json& input : saved.at("inputs").elements()) {
     saved_.push_back({{input.at("role").text(), input.at("name").text()},
@@ -252,7 +284,8 @@ void Study::read_description() {
 void Study::describe(const Locate& source) {
   plan_.emplace(request_, source);
   for (const Input& input : plan_->inputs) {
-    const std::vector<fs::path> files = files_of(input, source(input));
+    std::vector<fs::path> files = files_of(input, source(input));
+    if (input.role == "program") add_programs_among(request_.program, working_folder_, files);
     if (input.role == "costs") read_costs(files.front());
     const fs::path copy = fmt::format("inputs/{}", saved_.size() + 1);
     Saved& saved = saved_.emplace_back(Saved{input, hash_of(files), copy / "platform.json"});
@@ -263,10 +296,11 @@ void Study::describe(const Locate& source) {
         stays ? files.front() : copy / files.front().lexically_relative(common_folder(files));
   }
   for (const std::string& policy : request_.policies) {
-    const std::string file = policy_file(policy);
+    const std::string file = plugin_file(policy);
     built_[policy] = file.empty()
                          ? policy
                          : built_scheduler(source({"policy", file})) + policy.substr(file.size());
+    if (!file.empty() && !file.ends_with(".so")) compiler_ = compiler_variables();
   }
   build_ = this_build();
   machine_ = plan_->has_real_runs() ? this_machine() : "null";
@@ -279,8 +313,9 @@ std::string Study::difference_from(const Study& other) const {
     return "other settings";
   }
   for (std::size_t i = 0; i < saved_.size(); ++i) {
-    if (saved_[i].hash != other.saved_[i].hash) return "another " + saved_[i].input.name;
+    if (saved_[i].hash != other.saved_[i].hash) return "another " + name_of(saved_[i].input);
   }
+  if (compiler_ != other.compiler_) return "plug-ins compiled with " + other.compiler_;
   if (build_ != other.build_) return "another build of Tessera";
   return machine_ != other.machine_ ? "another machine" : "";
 }
@@ -290,8 +325,11 @@ void Study::settle(const std::string& folder, const Locate& source) {
   for (int number = 1;; ++number) {
     folder_ = folder.empty() ? fmt::format("study-{}", number) : folder;
     root_ = fs::absolute(folder_);
-    if (!fs::exists(folder_) || (fs::is_directory(folder_) && fs::is_empty(folder_)))
-      return create(source);
+    // Of several studies that begin together, only one can make a numbered folder.
+    std::error_code reported_later;
+    const bool is_ours = folder.empty() ? fs::create_directory(root_, reported_later)
+                                        : fs::is_directory(root_) && fs::is_empty(root_);
+    if (is_ours || !fs::exists(root_)) return create(source);
     try {
       if (!holds_study(folder_))
         throw Error(folder_ + " is in use for something else; choose another --output");
@@ -344,6 +382,7 @@ void Study::create(const Locate& source) {
   write(description_name, Json::object({{"version", format_version},
                                         {"tessera", version()},
                                         {"build", build_},
+                                        {"compiler", compiler_},
                                         {"began", now()},
                                         {"working_folder", working_folder_},
                                         {"request", request_.json()},

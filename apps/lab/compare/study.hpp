@@ -75,8 +75,9 @@ class Study {
   std::string folder_;
   std::string root_;
   std::string working_folder_;
-  std::string build_;    ///< A hash of the command and the library.
-  std::string machine_;  ///< JSON. "null" if no run is real.
+  std::string build_;     ///< A hash of the command and the library.
+  std::string compiler_;  ///< The variables that plug-ins were compiled with. Empty if none was.
+  std::string machine_;   ///< JSON. "null" if no run is real.
   std::vector<Saved> saved_;
   std::map<std::string, std::string> built_;
   Words notes_;

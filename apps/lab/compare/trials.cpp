@@ -9,10 +9,12 @@
 #include <cmath>
 #include <filesystem>
 #include <lab/graphs.hpp>
+#include <lab/words.hpp>
 #include <random>
 #include <set>
 #include <tessera/costs.hpp>
 #include <tessera/detail/child.hpp>
+#include <tessera/plugin.hpp>
 
 namespace tessera::lab::compare {
 namespace {
@@ -36,9 +38,9 @@ void add_bound(Figures& figures, double makespan, double bound) {
 }
 
 Figures figures_of_simulation(const Json& result) {
-  const double time = result.at("makespan").number();
-  Figures figures{{"time", time}};
-  add_bound(figures, time, result.at("lower_bound").number());
+  // A real run's time includes the last copies to the host, which follow the last task.
+  Figures figures{{"time", result.at("program_end").number()}};
+  add_bound(figures, result.at("makespan").number(), result.at("lower_bound").number());
   for (const char* key : {"tasks", "workers", "devices", "bytes_moved", "policy_seconds",
                           "prediction_error", "sequential"}) {
     if (const Json* value = result.find(key); value && value->is_number())
@@ -187,12 +189,15 @@ class Runner {
     if (study_.runs().contains(trial)) return;
     bar_.advance(static_cast<double>(tried_++) / static_cast<double>(total_));
     if (failures_.contains(trial.cell)) return;
+    const Cell& cell = plan_.cells[trial.cell];
     Figures figures;
     try {
-      const Cell& cell = plan_.cells[trial.cell];
       figures = plan_.case_of(cell).simulated ? simulate(cell, trial) : run_for_real(cell, trial);
     } catch (const Error& error) {
-      failures_[trial.cell] = error.what();
+      // A run knows a plug-in only by its file in the cache, which means nothing to the user.
+      const std::string built = plugin_file(study_.built(cell.policy));
+      failures_[trial.cell] =
+          built.empty() ? error.what() : replaced(error.what(), built, plugin_file(cell.policy));
       return;
     }
     study_.add(trial, figures);
@@ -291,7 +296,7 @@ class Runner {
     const auto name_of = [](const std::string& policy) {
       return policy.substr(0, policy.find(':'));
     };
-    const bool named = cell.policy != "auto" && policy_file(cell.policy).empty();
+    const bool named = cell.policy != "auto" && plugin_file(cell.policy).empty();
     if (named && name_of(trace.scheduler()) != name_of(cell.policy)) {
       throw Error(fmt::format("the program ran under {}; leave Options::scheduler empty",
                               trace.scheduler()));

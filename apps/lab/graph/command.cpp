@@ -12,10 +12,8 @@ Answer run(const Call& call) {
   const TaskGraph graph = load_graph(call.arguments[0]);
   if (call.settings.has("output")) {
     const std::string& path = call.settings.text("output");
-    if (const GraphSource source(call.arguments[0]);
-        !source.generated && kit::same_file(path, source.name)) {
-      throw OptionError(fmt::format("{} would replace the graph; choose another name", path));
-    }
+    if (const GraphSource source(call.arguments[0]); !source.generated)
+      kit::spare_inputs("--output", path, {source.name});
     AtomicFile file(path);
     file.write(graph_json(graph));
     file.commit();

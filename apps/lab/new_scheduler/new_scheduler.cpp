@@ -16,11 +16,6 @@ constexpr std::string_view starter =
 #include "starter.inc"
     ;
 
-void replace_all(std::string& text, std::string_view word, const std::string& with) {
-  for (std::size_t at = 0; (at = text.find(word, at)) != std::string::npos; at += with.size())
-    text.replace(at, word.size(), with);
-}
-
 /// "my-fifo" gives "MyFifoPolicy", which no keyword or macro can be.
 std::string class_for(const std::string& name) {
   std::string type;
@@ -58,10 +53,8 @@ Answer new_scheduler(const Call& call) {
         call.arguments[0]));
   }
 
-  std::string text(starter);
-  replace_all(text, "starter", name);
-  replace_all(text, "StarterPolicy", class_for(name));
-  write_new_file(path, text);
+  write_new_file(path, replaced(replaced(std::string(starter), "starter", name), "StarterPolicy",
+                                class_for(name)));
   return {.text = fmt::format("Wrote {0}. Change push and pop, and try it:\n"
                               "  tessera check {0}\n"
                               "  tessera run cholesky --scheduler {0}\n"

@@ -1,6 +1,6 @@
 add_library(tessera_lab_platforms STATIC read_platform.cpp platforms.cpp)
 target_include_directories(tessera_lab_platforms PUBLIC include)
-target_link_libraries(tessera_lab_platforms PUBLIC tessera PRIVATE tessera_io_json tessera_lab_graphs fmt::fmt)
+target_link_libraries(tessera_lab_platforms PUBLIC tessera PRIVATE tessera_lab_command tessera_lab_graphs fmt::fmt)
 target_compile_options(tessera_lab_platforms PRIVATE -O0)
 
 tessera_add_command(simulate command.cpp)

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <kit/runner.hpp>
 #include <lab/command.hpp>
 #include <lab/graphs.hpp>
 #include <lab/platforms.hpp>
 #include <numeric>
 #include <set>
+#include <tessera/plugin.hpp>
 #include <tessera/system.hpp>
 
 namespace tessera::lab {
@@ -42,15 +44,11 @@ void check_options(const Settings& settings, const std::string& source) {
     throw OptionError("give --workers or --platform, not both");
   if (settings.has("noise") && !(settings.real("noise") >= 0 && settings.real("noise") <= 10))
     throw OptionError("--noise takes a number from 0 to 10");
-  if (!settings.has("trace")) return;
-  std::vector<std::string> inputs{source};
+  std::vector<std::string> inputs{source, plugin_file(settings.text("scheduler"))};
   for (const char* option : {"platform", "times"})
     if (settings.has(option)) inputs.push_back(settings.text(option));
-  for (const std::string& input : inputs) {
-    std::error_code error;
-    if (std::filesystem::equivalent(input, settings.text("trace"), error))
-      throw OptionError(fmt::format("--trace would replace the input '{}'", input));
-  }
+  for (const std::string option : {"trace", "save-platform"})
+    if (settings.has(option)) kit::spare_inputs("--" + option, settings.text(option), inputs);
 }
 
 /// The graph's kernels of which the platform has times that nobody measured.

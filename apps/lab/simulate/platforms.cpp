@@ -123,7 +123,10 @@ std::vector<Json> links_json(const Platform& platform) {
 
 std::vector<Json> times_json(const Platform& platform) {
   std::map<std::tuple<std::string, std::string, bool>, Json::Array> sizes;
+  std::set<std::string> types;
+  for (const WorkerInfo& worker : platform.workers) types.insert(platform.type_of(worker.index));
   for (const Platform::KernelTime& time : platform.times) {
+    if (!types.contains(time.type)) continue;
     Json::Array point{static_cast<std::int64_t>(time.bytes), time.seconds};
     if (time.share != 1) point.emplace_back(time.share);
     sizes[{time.kernel, time.type, time.measured}].emplace_back(std::move(point));

@@ -1,11 +1,14 @@
 #include "read_platform.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <io/json.hpp>
+#include <lab/words.hpp>
 #include <map>
+#include <set>
 
 namespace tessera::lab {
 namespace {
@@ -52,11 +55,6 @@ std::span<const Json> list_in(const Json& object, std::string_view key) {
   const Json* value = object.find(key);
   if (value == nullptr) return {};
   return value->is_array() ? std::span(value->elements()) : std::span(value, 1);
-}
-
-std::string replaced(std::string text, std::string_view mark, const std::string& name) {
-  const std::size_t at = text.find(mark);
-  return at == std::string::npos ? text : text.replace(at, mark.size(), name);
 }
 
 /// The file describes one node, which is read once for each rank.
@@ -157,6 +155,8 @@ class Reader {
                     .rank = rank_ + integer_or(group, "rank", 0, 0, most_ranks),
                     .idle_watts = amount_or(group, "idle_watts", 0),
                     .busy_watts = amount_or(group, "busy_watts", 0)};
+    const std::string type = text_or(group, "type", info.kind.name);
+    types_.insert(type);
     if (const Json* speed = group.find("speed")) info.speed = positive(*speed, "speed");
     if (const Json* memory = group.find("memory")) info.memory = memories_named(*memory).front();
     for (int left = integer_or(group, "count", 1, 0, most_workers); left > 0; --left) {
@@ -170,7 +170,7 @@ class Reader {
         memories_[fmt::format("{}{}", info.kind.name, of_kind.size())] = {info.memory};
         of_kind.push_back(info.memory);
       }
-      workers_.push_back({info, text_or(group, "type", info.kind.name)});
+      workers_.push_back({info, type});
     }
   }
 
@@ -243,6 +243,11 @@ class Reader {
     Platform::KernelTime time{.kernel = entry.at("kernel").text(),
                               .type = entry.at("type").text(),
                               .measured = source == "measured"};
+    // Without its time, a kernel would quietly keep to the other workers.
+    if (!types_.contains(time.type)) {
+      entry.at("type").fail(fmt::format("no worker has the type {}; the types are {}",
+                                        io::excerpt(time.type), fmt::join(types_, ", ")));
+    }
     if (const Json* seconds = entry.find("seconds")) {
       time.seconds = amount(*seconds, "seconds");
       platform_.times.push_back(time);
@@ -268,6 +273,7 @@ class Reader {
   std::vector<Kind> kinds_{cpu, cuda, opencl};
   std::map<int, int> counts_;  // Of workers, by their kind.
   std::vector<Typed> workers_;
+  std::set<std::string> types_;                       // Also those of groups whose count is 0.
   std::vector<int> hosts_;                            // The first memory of each rank.
   std::map<std::string, std::vector<int>> memories_;  // Of the present rank.
 };

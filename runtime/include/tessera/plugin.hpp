@@ -9,6 +9,9 @@
 
 namespace tessera {
 
+/// The file in a name such as "FILE.cpp:parameters". Empty for a policy that is not a plug-in.
+std::string plugin_file(const std::string& name);
+
 /// Turns "FILE.cpp:parameters" into "/in/the/cache/FILE-1234.so:parameters", compiling it with the
 /// added `flags` if need be, and makes the path of a ".so" absolute. Any other name comes back as
 /// it is. None of the plug-in's code runs. Throws an `Error` with the compiler's message, or for a

@@ -110,9 +110,9 @@ TEST_F(Compare, CallsADifferenceInsideTheNoiseATie) {
   const Outcome outcome =
       compare_program({"--scheduler", "ws,eager,prio", "--repeats", "4", "--costs", "cold"});
   EXPECT_THAT(column(outcome, "verdict"), ElementsAre("tie", "tie", "slower"));
-  // From the tables of Student's t with 3 degrees of freedom: 3.1824 at 95%, and 4.1765 at 97.5%.
+  // Student's t with 3 degrees of freedom is 3.1824 at 95%. Three pairs share the 5%: 4.8567.
   EXPECT_NEAR(outcome.number("/rows/0/time/high"), 25 + 3.1824 * std::sqrt(500.0 / 3) / 2, 1e-3);
-  EXPECT_NEAR(outcome.number("/rows/1/excess/high"), (0.5 + 4.1765 * std::sqrt(25.0 / 3) / 2) / 25,
+  EXPECT_NEAR(outcome.number("/rows/1/excess/high"), (0.5 + 4.8567 * std::sqrt(25.0 / 3) / 2) / 25,
               1e-4);
 
   const Words log = lines_of("log");
@@ -173,6 +173,26 @@ TEST_F(Compare, GoesOnAfterAnInterruptionWithNoRunLostOrRepeated) {
   EXPECT_EQ(compare_program(settings).text("/study"), "study-2");
 }
 
+TEST_F(Compare, DoesNotMixTheRunsOfTwoProgramsBehindALauncher) {
+  const Words study{"--scheduler", "ws",        "--traced", "0",  "--no-baseline", "--costs",
+                    "cold",        "--devices", "none",     "--", "env",           "./program"};
+  write_program("exit 1");
+  ASSERT_EQ(compare(study).status, 1);
+  EXPECT_THAT(compare({"--resume", "study-1"}).err, HasSubstr("exit status 1"));
+  write_program("seconds=1");
+  EXPECT_THAT(compare({"--resume", "study-1"}).err, HasSubstr("a program among its arguments"));
+}
+
+TEST_F(Compare, ASimulatedProgramLastsUntilItsLastWait) {
+  folder.write("held.json", R"({"recorded": true, "data": [{"bytes": 8}],
+    "tasks": [{"name": "a", "cost": 2, "uses": [{"data": 0, "mode": "write"}]}],
+    "holds": [{"before": 1, "at": 0, "uses": [{"data": 0, "mode": "read"}]},
+              {"before": 1, "at": 3, "uses": [{"data": 0, "mode": "read"}]}]})");
+  const Outcome outcome = compare({"held.json", "--workers", "1", "--scheduler", "ws", "--json"});
+  EXPECT_EQ(outcome.number("/rows/0/time/mean"), 5);
+  EXPECT_EQ(outcome.number("/rows/0/over_bound/mean"), 0);
+}
+
 TEST_F(Compare, ARerunNeedsNothingButTheStudy) {
   const std::string name = "=a<b>&\"c\".stg";
   folder.write(name, read_file(diamond));
@@ -229,7 +249,8 @@ TEST_F(Compare, RefusesAProgramThatOverridesThePolicy) {
 
 TEST_F(Compare, WrongUsageIsRefusedBeforeAnythingIsWritten) {
   const std::vector<std::pair<Words, std::string>> cases{
-      {{diamond, "--scheduler", "heft,hfet"}, "there is no policy 'hfet'"},
+      {{diamond, "--scheduler", "heft,hfet"}, "there is no scheduler 'hfet'"},
+      {{diamond, "--scheduler", "heft:grahp=none"}, "no parameter 'grahp'"},
       {{diamond, "--workers", "2,,4"}, "an empty value"},
       {{diamond, "--workers", "0"}, "--workers takes a whole number"},
       {{diamond, "--tile", "64"}, "nothing here takes 'tile'"},
@@ -258,6 +279,24 @@ TEST_F(Compare, APlugInAloneIsPlottedAgainstTheUsualPolicies) {
   EXPECT_THAT(read_file(folder.path("study-1/summary.svg")),
               AllOf(HasSubstr(">mine.cpp<"), HasSubstr(">heft<")));
   EXPECT_TRUE(fs::exists(folder.path("study-1/inputs/1/fifo.hpp")));
+}
+
+TEST_F(Compare, NamesAFaultyPlugInByItsSourceAndNoticesOtherFlags) {
+  folder.write("idle.cpp", R"(#include <tessera/scheduler.hpp>
+struct Idle : tessera::Scheduler {
+  void push(tessera::Task) override {}
+  std::optional<tessera::Task> pop(tessera::Worker) override { return {}; }
+};
+TESSERA_SCHEDULER(Idle, "idle", ""))");
+  const auto with_flags = [&](const std::string& flags, Words words) {
+    words.insert(words.begin(),
+                 {"env", "-C", folder.path(), "CXXFLAGS=" + flags, tessera_command(), "compare"});
+    return Process(words).wait().err;
+  };
+  EXPECT_THAT(with_flags("-O0 -DDEPTH=1", {"idle.cpp", heft_graph}),
+              HasSubstr("scheduler 'idle.cpp' lost task"));
+  EXPECT_THAT(with_flags("-O0 -DDEPTH=2", {"--resume", "study-1"}),
+              HasSubstr("CXXFLAGS='-O0 -DDEPTH=1', so new runs would not be comparable"));
 }
 
 }  // namespace

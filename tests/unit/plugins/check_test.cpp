@@ -103,6 +103,7 @@ TEST(Check, RefusesWrongUsageAndReplacesNoFile) {
       {"name": "b", "cost": 1}], "edges": [{"from": "a", "to": "b", "cost": 1}]})");
   for (const std::vector<std::string>& words : std::vector<std::vector<std::string>>{
            {"check", "hef"},
+           {"check", "watched"},
            {"check", "missing.cpp"},
            {"check", folder.write("empty.cpp", "")},
            {"check", "ws:colour=red"},
@@ -116,6 +117,31 @@ TEST(Check, RefusesWrongUsageAndReplacesNoFile) {
       Process({"env", "-C", folder.path(), tessera_command(), "check", faulty("repeats")}).wait();
   EXPECT_THAT(outcome.out, HasSubstr("--graph check-failure-2.json"));
   EXPECT_EQ(read_file(earlier), "an earlier one");
+}
+
+TEST(Outputs, NeverReplaceThePolicyOrTheGraph) {
+  TemporaryFolder folder;
+  const std::string built = read_file(faulty("").substr(0, faulty("").size() - 1));
+  const std::string policy = folder.write("mine.so", built);
+  const std::string text = R"({"tasks": [{"name": "a", "cost": 1}]})";
+  const std::string graph = folder.write("graph.json", text);
+  for (const std::vector<std::string>& words : std::vector<std::vector<std::string>>{
+           {"check", policy + ":loses", "--output", policy},
+           {"run", "life", "--scheduler", policy, "--trace", policy},
+           {"simulate", graph, "--workers", "1", "--scheduler", policy, "--trace", policy},
+           {"simulate", graph, "--platform", "laptop", "--save-platform", graph}}) {
+    EXPECT_THAT(run_tessera(words).err, HasSubstr("would replace the input")) << words[0];
+  }
+  EXPECT_TRUE(read_file(policy) == built);
+  EXPECT_EQ(read_file(graph), text);
+}
+
+TEST(Traits, ThatDoNotGoTogetherAreRefusedInTheSimulatorToo) {
+  for (const std::vector<std::string>& words : std::vector<std::vector<std::string>>{
+           {"run", "life", "--scheduler", faulty("both")},
+           {"simulate", "lu", "--workers", "2", "--scheduler", faulty("both")}}) {
+    EXPECT_THAT(run_tessera(words).err, HasSubstr("concurrent and sees_window")) << words[0];
+  }
 }
 
 TEST(NewScheduler, WritesAStarterThatPassesTheCheck) {

@@ -133,6 +133,9 @@ TEST(PlatformFile, ThatIsWrongIsRefusedWithTheLine) {
               HasSubstr("p.json:3: there is no memory"));
   EXPECT_THAT(refusal(core, R"(,"times": [{"kernel": "k", "type": "cpu", "seconds": -1}])"),
               HasSubstr("p.json:3: seconds has to be from 0"));
+  const std::string times = R"(,"times": [{"kernel": "k", "type": "gpu", "seconds": 1}])";
+  EXPECT_THAT(refusal(core, times), HasSubstr("p.json:3: no worker has the type 'gpu'"));
+  EXPECT_EQ(refusal(core + R"(, {"kind": "cuda", "type": "gpu", "count": 0})", times), "no error");
   EXPECT_THAT(error_of([] { lab::load_platform("mainframe"); }), HasSubstr("laptop"));
 }
 

@@ -48,6 +48,10 @@ std::string extension_of(const std::string& path);
 /// Whether writing to one path would spoil what is at the other. Not so for a terminal.
 bool same_file(const std::string& a, const std::string& b);
 
+/// Throws an `OptionError` if `output`, which the `option` names, is one of the `inputs`.
+void spare_inputs(std::string_view option, const std::string& output,
+                  const std::vector<std::string>& inputs);
+
 /// The `member` of each element, between commas, for messages that list what there is.
 template <class Range, class Member>
 std::string list_of(const Range& range, Member member) {

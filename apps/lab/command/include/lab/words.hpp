@@ -1,4 +1,4 @@
-// Users' words in the commands that are printed for them to run.
+// Small things that the commands do to text.
 #pragma once
 
 #include <algorithm>
@@ -8,13 +8,25 @@
 
 namespace tessera::lab {
 
+/// With `value` in place of each `mark`, which is not empty.
+inline std::string replaced(std::string text, std::string_view mark, std::string_view value) {
+  for (std::size_t at = 0; (at = text.find(mark, at)) != std::string::npos; at += value.size())
+    text.replace(at, mark.size(), value);
+  return text;
+}
+
+/// "1 task", "2 tasks".
+inline std::string counted(std::size_t count, const char* thing) {
+  return std::to_string(count) + ' ' + thing + (count == 1 ? "" : "s");
+}
+
 /// In quotes, if a shell would make anything else of it.
 inline std::string for_a_shell(const std::string& word) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
            std::string_view("_-+=:,./").find(letter) != std::string::npos;
   };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  if (!word.empty() && word[0] != '=' && std::ranges::all_of(word, is_plain)) return word;
   std::string quoted = "'";
   for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
   return quoted + "'";
