@@ -24,8 +24,7 @@ void ListPolicy::start(const Setup& setup) {
     throw OptionError(fmt::format(
         "the scheduler's parameter 'graph' is '{}', but has to be whole, window or none", graph));
   }
-  machine_ = &setup.machine;
-  now_ = setup.now;
+  setup_.emplace(setup);
   will_plan_ = setup.whole_graph && graph == "whole";
   pools_ = Pools(setup.machine);
   if (graph != "none") window_.emplace(setup, pools_, advise_);
@@ -34,7 +33,8 @@ void ListPolicy::start(const Setup& setup) {
 }
 
 void ListPolicy::announce(std::span<const Task> tasks) {
-  if (std::exchange(will_plan_, false) && tasks.size() * machine_->workers.size() <= most_cells) {
+  if (std::exchange(will_plan_, false) &&
+      tasks.size() * setup_->machine.workers.size() <= most_cells) {
     follow_plan_for(tasks);
   } else if (window_) {
     window_->add(tasks);
@@ -42,14 +42,14 @@ void ListPolicy::announce(std::span<const Task> tasks) {
 }
 
 void ListPolicy::follow_plan_for(std::span<const Task> tasks) {
-  const std::vector<Worker>& workers = machine_->workers;
+  const std::vector<Worker>& workers = setup_->machine.workers;
   std::vector<double> times;
   times.reserve(tasks.size() * workers.size());
   for (const Task task : tasks) {
     for (const Worker worker : workers)
       times.push_back(worker.can_run(task) ? task.predicted_time(worker).value_or(0) : never);
   }
-  const Links links(*machine_, workers);
+  const Links links(setup_->machine, workers);
   const Schedule schedule = plan(Graph(tasks, std::move(times), links));
   for (std::size_t task = 0; task < tasks.size(); ++task) {
     const auto& [worker, start, finish] = schedule[task];
@@ -57,7 +57,7 @@ void ListPolicy::follow_plan_for(std::span<const Task> tasks) {
         fmt::format("planned on {} from {:.6g} to {:.6g}", workers[worker].name(), start, finish));
   }
   planned_makespan_ = makespan(schedule);
-  follower_.emplace(tasks, schedule, workers);
+  follower_.emplace(tasks, schedule, *setup_);
 }
 
 void ListPolicy::push(Task task) {
@@ -133,7 +133,7 @@ bool ListPolicy::place(Task task) {
     double time, arrival, finish, score;
   };
   std::optional<Choice> best;
-  const double now = now_();
+  const double now = setup_->now();
   for (int index = 0; index < pools_.size(); ++index) {
     const std::optional<Worker> worker = pools_.able_worker(index, task);
     if (!worker) continue;

@@ -51,8 +51,7 @@ class ListPolicy : public Scheduler {
   void place_untimed();
 
   Window::Advise advise_;
-  const Machine* machine_ = nullptr;
-  std::function<double()> now_;
+  std::optional<Setup> setup_;
   bool will_plan_ = false;
   std::optional<Follower> follower_;
   double planned_makespan_ = 0;

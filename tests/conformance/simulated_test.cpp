@@ -221,6 +221,20 @@ TEST(Papers, HeftFillsGapsAsAPlainVersionDoes) {
   }
 }
 
+TEST(Plans, AreKeptToWhileOnlyOneTaskRuns) {
+  // When task 0 ends nothing runs, and task 3 is ready but planned behind task 1, which is not yet.
+  const TaskGraph graph =
+      graph_of_costs(2, {9, 1, 1, 9, 9, 1, 5, 9}, {{.from = 0, .to = 1}, {.from = 1, .to = 2}});
+  for (const char* policy : {"heft", "cpop", "peft"}) {
+    const Simulation result = run(graph, policy);
+    EXPECT_EQ(result.makespan, counter(result, "planned makespan")) << policy;
+    for (unsigned seed = 1; seed <= 40; ++seed) {
+      const Simulation other = run(random_graph(30, 2, seed, 1, 200), policy);
+      EXPECT_EQ(other.makespan, counter(other, "planned makespan")) << policy << ' ' << seed;
+    }
+  }
+}
+
 TEST(Plans, CountBothLinksOfARouteThroughTheHost) {
   // The second task gains 3 ms on the other GPU. Each of the two links takes 1 ms for 10 MB.
   for (const auto& [bytes, worker] : {std::pair(1e7, 2), std::pair(2e7, 1)}) {
