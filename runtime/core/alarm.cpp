@@ -14,7 +14,12 @@ void Alarm::set(std::int64_t time) {
 
 bool Alarm::pending_since(std::int64_t time) const {
   const std::lock_guard lock(mutex_);
-  return time_ != never || rang_until_ >= time;
+  return time_ != never || ringing_ || rang_until_ >= time;
+}
+
+bool Alarm::rang_after(std::int64_t time) const {
+  const std::lock_guard lock(mutex_);
+  return rang_until_ > time;
 }
 
 void Alarm::stop() {
@@ -33,10 +38,12 @@ void Alarm::run() {
     } else if (const std::int64_t left = time_ - clock_now(); left > 0) {
       changed_.wait_for(lock, std::chrono::nanoseconds{left});
     } else {
-      time_ = rang_until_ = never;
+      time_ = never;
+      ringing_ = true;
       lock.unlock();
       ring_();
       lock.lock();
+      ringing_ = false;
       rang_until_ = clock_now();
     }
   }

@@ -20,6 +20,8 @@ class Alarm {
   void set(std::int64_t time);
   /// Whether a call has been due or under way at any moment from that time until now.
   [[nodiscard]] bool pending_since(std::int64_t time) const;
+  /// Whether a call has ended after that time.
+  [[nodiscard]] bool rang_after(std::int64_t time) const;
   /// No call comes after this.
   void stop();
 
@@ -32,7 +34,8 @@ class Alarm {
   mutable std::mutex mutex_;  // Guards the rest.
   std::condition_variable changed_;
   std::int64_t time_ = never;
-  std::int64_t rang_until_ = INT64_MIN;  // `never` during a call.
+  std::int64_t rang_until_ = INT64_MIN;  // The end of the last call.
+  bool ringing_ = false;
   bool stopping_ = false;
   std::thread thread_;
 };

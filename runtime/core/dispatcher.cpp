@@ -100,6 +100,11 @@ bool Dispatcher::has_bided_since(std::int64_t time) {
   return !current().broken.load() && alarm_.pending_since(time);
 }
 
+bool Dispatcher::was_asked_again_after(std::int64_t time) {
+  const std::lock_guard lock(lock_);
+  return current().deputy == nullptr && alarm_.rang_after(time);
+}
+
 void Dispatcher::rescue(NodeDirectory& directory) {
   // Another thread may have set the workers going since the caller looked. So the nodes are found
   // again under the lock, and left as they are: `take` lets only one worker have each.

@@ -57,6 +57,9 @@ class Dispatcher {
   /// Whether the policy has been waiting to be asked again at any moment since that time, so that
   /// what it holds back is not lost.
   [[nodiscard]] bool has_bided_since(std::int64_t time);
+  /// Whether a request of the policy's has been met after that time. Not so for a deputy, which
+  /// holds tasks back for as long as a person likes.
+  [[nodiscard]] bool was_asked_again_after(std::int64_t time);
   /// Has `pop` called for every idle worker. Any thread, but not from a call to the policy.
   void ask_everyone_again();
 

@@ -61,8 +61,16 @@ class StallWatch {
   bool blocked(Engine& engine, int self = -1);
 
  private:
+  /// A time in which tasks were ready and none ran.
+  struct HeldBack {
+    std::size_t tasks_run = SIZE_MAX;
+    std::int64_t since = 0;
+    bool overdue = false;
+  };
+
   std::size_t tasks_run_ = 0;
   std::int64_t quiet_since_ = 0;
+  HeldBack held_back_;
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): members are apart on purpose

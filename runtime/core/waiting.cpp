@@ -24,6 +24,9 @@ constexpr std::int64_t vacating_time = 60'000;
 constexpr std::int64_t spin_time = 30'000;
 // With no task run in this long and every worker asleep, nothing will happen by itself.
 constexpr std::int64_t stall_time = 10'000'000;
+// A policy that keeps every worker idle for so long, and asks for yet more time, has lost its
+// tasks.
+constexpr std::int64_t longest_biding = 5'000'000'000;
 
 [[noreturn]] void refuse_to_wait_holding(const Frame& frame) {
   throw Error(
@@ -82,10 +85,13 @@ bool StallWatch::blocked(Engine& engine, int self) {
   const std::lock_guard lock(engine.rescue_mutex_);
   const std::vector<Node*> lost = engine.directory.find_ready();
   if (lost.empty()) return true;
-  if (quiet() && engine.tasks_run() == tasks_run && engine.directory.find_ready() == lost &&
-      !engine.dispatcher.has_bided_since(since)) {
+  if (!quiet() || engine.tasks_run() != tasks_run || engine.directory.find_ready() != lost)
+    return false;
+  if (held_back_.tasks_run != tasks_run) held_back_ = {tasks_run, now};
+  if (held_back_.overdue || !engine.dispatcher.has_bided_since(since))
     engine.dispatcher.rescue(engine.directory);
-  }
+  // That counts only in the next look, as the policy may have just given a task.
+  held_back_.overdue = engine.dispatcher.was_asked_again_after(held_back_.since + longest_biding);
   return false;
 }
 

@@ -136,6 +136,13 @@ TEST(Outputs, NeverReplaceThePolicyOrTheGraph) {
   EXPECT_EQ(read_file(graph), text);
 }
 
+TEST(HoldingBack, ForEverIsAnErrorAndNotAHang) {
+  const Outcome outcome =
+      run_tessera({"run", "life", "--size", "64", "--cpus", "2", "--scheduler", faulty("stalls")});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("faulty.so:stalls' lost task"));
+}
+
 TEST(Traits, ThatDoNotGoTogetherAreRefusedInTheSimulatorToo) {
   for (const std::vector<std::string>& words : std::vector<std::vector<std::string>>{
            {"run", "life", "--scheduler", faulty("both")},
