@@ -124,9 +124,12 @@ class Plotter {
     return colours_[cell.name()] = index_in(series_, series_name(cell));
   }
 
-  [[nodiscard]] std::string interval_note() const {
-    return fmt::format("Error bars: {:g}% confidence intervals.",
-                       100 * study_.request().confidence);
+  [[nodiscard]] std::string interval_note(std::string_view key) const {
+    return fmt::format(
+        fmt::runtime(key == "excess" ? "Error bars: joint {:g}% confidence intervals of the "
+                                       "differences from the quickest."
+                                     : "Error bars: {:g}% confidence intervals."),
+        100 * study_.request().confidence);
   }
 
   static std::string heading(const CaseResult& result) {
@@ -134,14 +137,11 @@ class Plotter {
   }
 
   report::BarFigure summary(const Cases& cases) {
-    report::BarFigure figure{
-        .title = "Time, against the quickest in each case",
-        .axis = "Time as a share of the quickest (shorter is better)",
-        .unit = plot::Unit::fraction,
-        .mark = 1,
-        .interval_note = fmt::format(
-            "Error bars: joint {:g}% confidence intervals of the differences from the quickest.",
-            100 * study_.request().confidence)};
+    report::BarFigure figure{.title = "Time, against the quickest in each case",
+                             .axis = "Time as a share of the quickest (shorter is better)",
+                             .unit = plot::Unit::fraction,
+                             .mark = 1,
+                             .interval_note = interval_note("excess")};
     for (const CaseResult* result : cases) {
       auto& bars = figure.groups.emplace_back(report::BarFigure::Group{heading(*result)}).bars;
       for (const Row& row : result->rows) {
@@ -185,7 +185,7 @@ class Plotter {
   void write_bars(const std::string& stem, const Cases& cases, const Metric& metric,
                   plot::Unit unit) {
     report::BarFigure figure{
-        .axis = axis_title(metric, unit), .unit = unit, .interval_note = interval_note()};
+        .axis = axis_title(metric, unit), .unit = unit, .interval_note = interval_note(metric.key)};
     bool shows_something = false;
     for (const CaseResult* result : cases) {
       report::BarFigure::Group group{heading(*result)};
@@ -241,7 +241,7 @@ class Plotter {
       figure.x_title = setting_title(figure.x_title);
       figure.y_title = axis_title(metric, unit);
       figure.unit = unit;
-      figure.interval_note = interval_note();
+      figure.interval_note = interval_note(metric.key);
       save(key.substr(0, key.find('\n')), to_svg(figure));
     }
   }
