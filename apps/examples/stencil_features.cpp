@@ -25,7 +25,9 @@ void pluck(ts::Runtime& rt) {
 
 void settle(ts::Runtime& rt) {
   std::vector<double> u(20 * 10);
-  const auto mean = [](ts::Around<double> u) { return (u(-1, 0) + u(1, 0) + u(0, -1) + u(0, 1)) / 4; };
+  const auto mean = [](ts::Around<double> u) {
+    return (u(-1, 0) + u(1, 0) + u(0, -1) + u(0, 1)) / 4;
+  };
   const auto walls = [](double inside, ts::Index3 cell, ts::Index /*step*/) {
     return 2 * (cell.x < 0 ? 100 : 0) - inside;  // The faces themselves are at 100 and 0.
   };

@@ -19,7 +19,8 @@ int main() {
     for (long x = n / 4; x < n / 2; ++x) power[y * n + x] = 0.5;
 
   ts::Runtime rt;
-  ts::Stencil chip(rt, {.size = {n, n}, .radius = 1}, Step{}, ts::field(t), ts::coefficients(power));
+  ts::Stencil chip(rt, {.size = {n, n}, .radius = 1}, Step{}, ts::field(t),
+                   ts::coefficients(power));
   chip.run(steps);
 
   std::printf("the core's corner is at %.17g degrees\n", t[n / 4 * n + n / 4]);

@@ -19,7 +19,8 @@ constexpr std::size_t huge_page = std::size_t{2} << 20U;
 plot::Colour colour_of(double value, double least, double greatest, Scale scale) {
   if (!std::isfinite(value)) return plot::dark.accent;
   if (scale == Scale::range) {
-    return plot::ramp(greatest > least ? (value / 2 - least / 2) / (greatest / 2 - least / 2) : 0.5);
+    return plot::ramp(greatest > least ? (value / 2 - least / 2) / (greatest / 2 - least / 2)
+                                       : 0.5);
   }
   // The root keeps a wave visible as it spreads.
   const double largest = std::max(-least, greatest);
@@ -29,8 +30,8 @@ plot::Colour colour_of(double value, double least, double greatest, Scale scale)
 
 }  // namespace
 
-// Each array starts at another place within a page, so that the same cell of several arrays does not
-// fall into one cache set.
+// Each array starts at another place within a page, so that the same cell of several arrays does
+// not fall into one cache set.
 void* allocate_cells(std::size_t bytes) {
   static std::atomic<std::size_t> arrays{0};
   void* block = nullptr;
@@ -65,7 +66,8 @@ Array<T> read_array(const kit::Settings& settings, const Needs& needs) {
   if (file.size() == 0) {
     file.fail(fmt::format("the array has shape {}, so it has no cells", io::format_shape(shape)));
   }
-  const kit::Size size{shape[dimensions - 1], shape[dimensions - 2], dimensions == 3 ? shape[0] : 1};
+  const kit::Size size{shape[dimensions - 1], shape[dimensions - 2],
+                       dimensions == 3 ? shape[0] : 1};
   Array<T> array = make_array<T>(settings, size, dimensions, needs.copies);
   file.read(std::span<T>(array.cells));
   return array;
@@ -106,7 +108,8 @@ visual::Image draw(const Slice<T>& slice, const kit::Window& window, Scale scale
   });
   for_each_pixel([&](Index column, Index row, double value) {
     const plot::Colour colour = colour_of(value, least, greatest, scale);
-    std::ranges::copy(std::array{colour.red, colour.green, colour.blue}, &image.row(row)[3 * column]);
+    std::ranges::copy(std::array{colour.red, colour.green, colour.blue},
+                      &image.row(row)[3 * column]);
   });
   return image;
 }

@@ -110,7 +110,8 @@ kit::App app() {
                    [](const State& state, const kit::Write& write) {
                      io::write_npy(state.u.cells, state.u.shape(), write);
                    }}},
-      .extent = [](const State& state) { return kit::Region{0, 0, state.u.size.x, state.u.size.y}; },
+      .extent =
+          [](const State& state) { return kit::Region{0, 0, state.u.size.x, state.u.size.y}; },
       .picture =
           [](const State& state, const kit::Window& window) {
             const Index3 n = state.u.size;

@@ -12,7 +12,9 @@ double next_value(const State& state, Index x, Index y, Index z) {
   const bool on_rim = x == 0 || x == n.x - 1 || y == 0 || y == n.y - 1 ||
                       (dimensions == 3 && (z == 0 || z == n.z - 1));
   if (on_rim && !state.periodic) return u(x, y, z);
-  const auto wrap = [](Index at, Index count) { return at < 0 ? count - 1 : (at == count ? 0 : at); };
+  const auto wrap = [](Index at, Index count) {
+    return at < 0 ? count - 1 : (at == count ? 0 : at);
+  };
   return Step<dimensions>{state.alpha}([&](Index dx, Index dy, Index dz) {
     return u(wrap(x + dx, n.x), wrap(y + dy, n.y), wrap(z + dz, n.z));
   });

@@ -113,7 +113,9 @@ kit::App app() {
                      io::write_npy(state.grid.cells, state.grid.shape(), write);
                    }}},
       .extent =
-          [](const State& state) { return kit::Region{0, 0, state.grid.size.x, state.grid.size.y}; },
+          [](const State& state) {
+            return kit::Region{0, 0, state.grid.size.x, state.grid.size.y};
+          },
       .picture =
           [](const State& state, const kit::Window& window) {
             const Index3 n = state.grid.size;

@@ -1,5 +1,5 @@
-// Red-black relaxation of a grid with a fixed border: the kernel that Culler and Singh take from the
-// Ocean program (Parallel Computer Architecture, 1999).
+// Red-black relaxation of a grid with a fixed border: the kernel that Culler and Singh take from
+// the Ocean program (Parallel Computer Architecture, 1999).
 #pragma once
 
 #include <grids/array.hpp>

@@ -27,7 +27,8 @@ void laplacian_of_row(const grids::Array<float>& p, Index y, Index z, std::vecto
   }
 }
 
-/// What leapfrog steps conserve: the sum of ((now - before)^2 / factor - now * laplacian(before)) / 2.
+/// What leapfrog steps conserve: the sum of ((now - before)^2 / factor - now * laplacian(before))
+/// / 2.
 double energy(const State& state) {
   const Index3 n = state.now.size;
   std::vector<double> columns(n.x);
@@ -125,7 +126,8 @@ kit::App app() {
                     .plain = true}},
       .figures =
           [](const State& state, double /*seconds*/) {
-            return kit::Figures{{"energy", energy(state)}, {"steps", state.steps}, {"dt", state.dt}};
+            return kit::Figures{
+                {"energy", energy(state)}, {"steps", state.steps}, {"dt", state.dt}};
           },
       .compare = compare,
       .formats = {{".npy",

@@ -115,10 +115,12 @@ State with_options(grids::Array<float> velocity, const kit::Settings& settings) 
         "at a velocity of {} and a dt of {:.4g}, a wave takes over a million steps to cross a cell",
         slowest, dt));
   }
-  const double frequency = positive(settings, "frequency", slowest / (cells_a_wavelength * spacing));
+  const double frequency =
+      positive(settings, "frequency", slowest / (cells_a_wavelength * spacing));
   if (frequency * dt > 0.25) {
-    throw OptionError(fmt::format("--frequency {} is too high for a dt of {:.4g}: the most is {:.4g}",
-                                  frequency, dt, 0.25 / dt));
+    throw OptionError(
+        fmt::format("--frequency {} is too high for a dt of {:.4g}: the most is {:.4g}", frequency,
+                    dt, 0.25 / dt));
   }
 
   State state{std::move(velocity)};
@@ -151,7 +153,8 @@ State load(const kit::Settings& settings) {
 
 /// Water above sediment above rock, whose top slopes along x.
 State generate(const kit::Settings& settings) {
-  grids::Array<float> velocity = grids::make_array<float>(settings, settings.size("size"), 3, copies);
+  grids::Array<float> velocity =
+      grids::make_array<float>(settings, settings.size("size"), 3, copies);
   const Index3 n = velocity.size;
   for (Index z = 0; z < n.z; ++z) {
     const double depth = (z + 0.5) / static_cast<double>(n.z);

@@ -74,9 +74,9 @@ void run_seq(State& state, kit::Run& run) {
       for (Index y = 0; y < n.y; ++y) {
         for (Index x = 0; x < n.x; ++x) {
           float& cell = state.before(x, y, z);
-          cell = Step{}(
-              [&](Index dx, Index dy, Index dz) { return pressure(x + dx, y + dy, z + dz); }, cell,
-              [&] { return state.factor(x, y, z); });
+          cell =
+              Step{}([&](Index dx, Index dy, Index dz) { return pressure(x + dx, y + dy, z + dz); },
+                     cell, [&] { return state.factor(x, y, z); });
         }
       }
     }

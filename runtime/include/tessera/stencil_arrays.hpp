@@ -71,8 +71,8 @@ struct Field {
   /// Sets what lies beyond `Border::fixed`. The default is zero.
   [[nodiscard]] Field outside(const T& value) const { return {levels, value, rule}; }
 
-  /// Sets what lies beyond `Border::own`: `function(T inside, Index3 cell, Index step)` is the value
-  /// that step `step` reads at `cell`. `inside` is the cell's mirror image.
+  /// Sets what lies beyond `Border::own`: `function(T inside, Index3 cell, Index step)` is the
+  /// value that step `step` reads at `cell`. `inside` is the cell's mirror image.
   template <class Function>
   [[nodiscard]] Field<T, level_count, Function> beyond(Function function) const {
     return {levels, fixed_value, function};

@@ -81,7 +81,8 @@ Problem::Problem(StencilFormula given_formula, std::vector<StencilArray> given_a
     first[axis] = low == Border::kept ? radius[axis] : 0;
     interior[axis] =
         std::max<Index>(size[axis] - first[axis] - (high == Border::kept ? radius[axis] : 0), 0);
-    if (interior[axis] > 0 && interior[axis] < radius[axis] && is_constant(low) != is_constant(high)) {
+    if (interior[axis] > 0 && interior[axis] < radius[axis] &&
+        is_constant(low) != is_constant(high)) {
       fail(fmt::format("along {} it mirrors {} cells at one face, but updates only {}", name,
                        radius[axis], interior[axis]));
     }
@@ -97,8 +98,8 @@ Problem::Problem(StencilFormula given_formula, std::vector<StencilArray> given_a
     for (const std::span<std::byte> level : array.levels) {
       const Index count = std::ssize(level) / array.cell_bytes;
       if (static_cast<double>(count) == cells) continue;
-      fail(fmt::format("its size is {} x {} x {}, but array {} has {} cells", size.x, size.y, size.z,
-                       index + 1, count));
+      fail(fmt::format("its size is {} x {} x {}, but array {} has {} cells", size.x, size.y,
+                       size.z, index + 1, count));
     }
     cell_bytes += array.cell_bytes * buffers_of(array);
     inputs += array.levels.size();

@@ -11,8 +11,8 @@ namespace tessera::grids {
 void* allocate_cells(std::size_t bytes);
 void free_cells(void* cells) noexcept;
 
-/// Aligns cells to a cache line and asks for huge pages. New cells are left unset, so that the thread
-/// that sets them is the first to touch their pages.
+/// Aligns cells to a cache line and asks for huge pages. New cells are left unset, so that the
+/// thread that sets them is the first to touch their pages.
 template <class T>
 struct CellAllocator {
   using value_type = T;
@@ -81,7 +81,7 @@ struct Slice {
 };
 
 enum class Scale {
-  range,   ///< From the least value of the picture to the greatest.
+  range,  ///< From the least value of the picture to the greatest.
   signs,  ///< Blue below zero and orange above.
 };
 
