@@ -89,7 +89,7 @@ kit::Figures figures(const State& state, double /*seconds*/) {
 
 /// The variants round differently, and a step multiplies a rounding error by the mesh ratio.
 kit::Difference compare(const State& result, const State& reference) {
-  double greatest = 0;
+  double greatest = std::numeric_limits<double>::min();  // Below it, rounding errors stop shrinking.
   for (const double value : reference.u) greatest = std::max(greatest, std::abs(value));
   const double tolerance = 32 * std::numeric_limits<double>::epsilon() * greatest *
                            (1 + result.hx + result.hy) *

@@ -52,7 +52,8 @@ struct Progress {
   std::int64_t iterations = 0;
   double residual = 0;  ///< After them.
   double b_squared = 0;
-  double lowest = 0;
+  double highest = 0;
+  double lowest = 0;  ///< Since the highest, because a residual may rise far before it falls.
   std::int64_t lowest_at = 0;
 
   [[nodiscard]] TESSERA_HOST_DEVICE bool running() const { return verdict == Verdict::running; }
@@ -62,7 +63,9 @@ struct Progress {
   TESSERA_HOST_DEVICE void judge(double squares, const Limits& limits) {
     if (iterations == 0) b_squared = squares;  // x starts as 0.
     residual = squares == 0 ? 0 : std::sqrt(squares / b_squared);
-    if (iterations == 0 || residual < lowest) {
+    if (residual > highest) {
+      highest = lowest = residual;
+    } else if (residual < lowest) {
       lowest = residual;
       lowest_at = iterations;
     }

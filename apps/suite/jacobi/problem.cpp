@@ -18,7 +18,7 @@ constexpr Index default_sparse_order = 1'000'000;
 /// With no --steps, the iteration gives up after so many, or after so many without a new low.
 constexpr std::int64_t most_iterations = 100'000'000;
 constexpr std::int64_t patience = 20'000;
-/// A residual may rise for a while before it falls. At the end of --steps, not by this much.
+/// An iteration may go astray for a while before it converges, but not by this factor.
 constexpr double most_passing_rise = 1e3;
 /// More bands than this would take longer to link than to sweep.
 constexpr Index most_bands = 4096;
@@ -145,6 +145,19 @@ std::vector<Index> seven_point_offsets(Index order) {
   return {-side * side, -side, -1, 0, 1, side, side * side};
 }
 
+/// The greatest change that one more iteration would make to x, over that of the first. Unlike the
+/// residual, it does not depend on the scale of each equation.
+double growth_of_changes(const State& state) {
+  double first = 0;
+  double last = 0;
+  for (std::size_t i = 0; const Row& row : state.system->rows) {
+    first = std::max(first, std::abs(row.b / row.diagonal));
+    last = std::max(last, std::abs(state.iterates[0][i] - state.iterates[1][i]));
+    ++i;
+  }
+  return last / first;
+}
+
 }  // namespace
 
 State load(const kit::Settings& settings) {
@@ -204,16 +217,17 @@ void require_success(const State& state) {
     throw Error(fmt::format("the iteration diverges: it overflowed in iteration {}. {}",
                             progress.iterations, condition));
   }
-  if (progress.residual > (state.must_converge ? 1 : most_passing_rise)) {
+  const double rise = std::min(progress.residual, growth_of_changes(state));
+  if (progress.verdict == Verdict::diverged ||
+      rise > (state.must_converge ? 1 : most_passing_rise)) {
     throw Error(fmt::format(
         "the iteration diverges: after {} iterations the residual is {:.3g} times the first. {}",
         progress.iterations, progress.residual, condition));
   }
   if (!state.must_converge) return;
   throw Error(
-      fmt::format("the iteration does not converge: in {} iterations the residual got no lower "
-                  "than {:.3g}, and "
-                  "--tolerance is {}. Raise that, or give --steps",
+      fmt::format("the iteration does not converge: after {} iterations the residual stays at {:.3g} "
+                  "or above, and --tolerance is {}. Raise that, or give --steps",
                   progress.iterations, progress.lowest, state.limits.tolerance));
 }
 

@@ -126,9 +126,7 @@ class Iteration {
   Graph two_;
 };
 
-}  // namespace
-
-void run_tiled(State& state, kit::Run& run) {
+void iterate(State& state, kit::Run& run) {
   Iteration iteration(state, run.runtime());
   const Index most =
       std::clamp<Index>(most_entries_a_look / state.system->entries(), 2, most_iterations_a_look);
@@ -140,7 +138,13 @@ void run_tiled(State& state, kit::Run& run) {
     report(state, run);
   }
   run.runtime().wait();
-  require_success(state);
+}
+
+}  // namespace
+
+void run_tiled(State& state, kit::Run& run) {
+  iterate(state, run);
+  require_success(state);  // It reads the iterates, which are the program's again only now.
 }
 
 void warm_up(const State& /*state*/, Runtime& runtime) {

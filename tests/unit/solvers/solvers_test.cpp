@@ -191,6 +191,32 @@ TEST_F(Solvers, JacobiSolvesABarelyDominantPublicMatrix) {
       "diverges");
 }
 
+// The rows of the boundary are 1, and those inside are of order 1 / h^2. So the residual leaps in the
+// first iteration, and takes some 30,000 to come back to 1.
+TEST_F(Solvers, JacobiConvergesThoughItsResidualRisesFirst) {
+  constexpr Index n = 120;
+  Values a(n * n);
+  a.front() = a.back() = 1;
+  for (Index i = 1; i < n - 1; ++i) {
+    a[i * n + i - 1] = a[i * n + i + 1] = -1e8;
+    a[i * n + i] = 2e8;
+  }
+  Values b(n);
+  b.back() = 1;
+  Values line(n);
+  for (Index i = 0; i < n; ++i) line[i] = static_cast<double>(i) / (n - 1);
+  const Words system{"jacobi", "-i", npy("a.npy", a, {n, n}), npy("b.npy", b, {n})};
+  EXPECT_LT(greatest_difference(result(system, {"--tolerance=0.01"}), line), 1e-6);
+  result(system, {"--steps=20"});
+  EXPECT_GT(last_.number("/result/residual"), 1e6);
+}
+
+TEST_F(Solvers, AdiChecksTemperaturesThatHaveDwindled) {
+  Values u(std::size_t{9} * 40);
+  u[4 * 40 + 20] = 1e-315;
+  result({"adi", "-i", npy("u.npy", u, {9, 40}), "--rx=0.3", "--ry=0.7", "--steps=9"});
+}
+
 TEST_F(Solvers, JacobiGivesTheSameBitsHoweverItRuns) {
   const std::vector<Words> ways{{"--cpus=3"},
                                 {"--scheduler=heft", "--cpus=2"},
