@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <grids/array.hpp>
-#include <plot/palette.hpp>
 
 namespace tessera::grids {
 namespace {
@@ -15,18 +14,6 @@ namespace {
 constexpr std::size_t line = 64;
 constexpr std::size_t page = 4096;
 constexpr std::size_t huge_page = std::size_t{2} << 20U;
-
-plot::Colour colour_of(double value, double least, double greatest, Scale scale) {
-  if (!std::isfinite(value)) return plot::dark.accent;
-  if (scale == Scale::range) {
-    return plot::ramp(greatest > least ? (value / 2 - least / 2) / (greatest / 2 - least / 2)
-                                       : 0.5);
-  }
-  // The root keeps a wave visible as it spreads.
-  const double largest = std::max(-least, greatest);
-  return plot::mix(plot::dark.background, plot::dark.category(value < 0 ? 4 : 1),
-                   largest > 0 ? std::sqrt(std::abs(value) / largest) : 0);
-}
 
 }  // namespace
 
@@ -86,41 +73,11 @@ kit::Difference first_difference(const Array<T>& result, const Array<T>& referen
                      *got, *wanted);
 }
 
-template <class T>
-visual::Image draw(const Slice<T>& slice, const kit::Window& window, Scale scale) {
-  visual::Image image = window.blank(visual::Image::Channels::rgb);
-  // A pixel shows the first of its cells.
-  const auto for_each_pixel = [&](const auto& visit) {
-    for (Index row = 0; row < image.height(); ++row) {
-      const Index y = window.region.top + row * window.scale;
-      for (Index column = 0; column < image.width() && y >= 0 && y < slice.height; ++column) {
-        const Index x = window.region.left + column * window.scale;
-        if (x >= 0 && x < slice.width) visit(column, row, slice.first[y * slice.row_stride + x]);
-      }
-    }
-  };
-  double least = std::numeric_limits<double>::infinity();
-  double greatest = -least;
-  for_each_pixel([&](Index /*column*/, Index /*row*/, double value) {
-    if (!std::isfinite(value)) return;
-    least = std::min(least, value);
-    greatest = std::max(greatest, value);
-  });
-  for_each_pixel([&](Index column, Index row, double value) {
-    const plot::Colour colour = colour_of(value, least, greatest, scale);
-    std::ranges::copy(std::array{colour.red, colour.green, colour.blue},
-                      &image.row(row)[3 * column]);
-  });
-  return image;
-}
-
 template Array<float> make_array(const kit::Settings&, kit::Size, int, int);
 template Array<double> make_array(const kit::Settings&, kit::Size, int, int);
 template Array<float> read_array(const kit::Settings&, const Needs&);
 template Array<double> read_array(const kit::Settings&, const Needs&);
 template kit::Difference first_difference(const Array<float>&, const Array<float>&);
 template kit::Difference first_difference(const Array<double>&, const Array<double>&);
-template visual::Image draw(const Slice<float>&, const kit::Window&, Scale);
-template visual::Image draw(const Slice<double>&, const kit::Window&, Scale);
 
 }  // namespace tessera::grids

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <grids/steps.hpp>
-#include <tessera/cuda.hpp>
+#include <kit/gpu.hpp>
 
 namespace tessera::grids {
 
@@ -45,11 +45,7 @@ void use_module(Stencil& stencil, const Runtime& rt, std::string_view module,
 }
 
 void warm_up_gpu(Runtime& rt, std::string_view module, const char* function) {
-  if (rt.machine().count(cuda) == 0) return;
-  kit::module_function<const CudaStencil*()>(module, function);
-  rt.submit(Kernel{"start", cuda([](CudaContext& /*context*/, int* /*value*/) {})},
-            write(rt.value<int>()));
-  rt.wait();
+  if (kit::start_gpu(rt)) kit::module_function<const CudaStencil*()>(module, function);
 }
 
 void between_frames(kit::Run& run, Index steps, const std::function<bool(Index)>& advance) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <tessera/detail/rounding.hpp>
 #include <tessera/error.hpp>
 #include <tessera/system.hpp>
 
@@ -13,7 +14,7 @@ namespace {
 // The address space of a process.
 constexpr double most_bytes = 0x1p47;
 
-Index divide_up(Index count, Index by) { return (count + by - 1) / by; }
+
 
 // Default tiles depend on the size alone. If they depended on the number of workers, so would the
 // order of sums, and with it the last bits of results.

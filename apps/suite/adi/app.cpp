@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <field/picture.hpp>
+#include <arrays/picture.hpp>
 #include <io/npy.hpp>
 #include <limits>
 #include <numeric>
@@ -147,7 +147,7 @@ kit::App app() {
       .extent = [](const State& state) { return kit::Region{0, 0, state.width, state.height}; },
       .picture =
           [](const State& state, const kit::Window& window) {
-            return field::picture(window, state.width, state.height,
+            return arrays::picture(window, state.width, state.height,
                                   [&](Index x, Index y) { return state.u[y * state.width + x]; });
           },
   });

@@ -1,6 +1,8 @@
 // The tuned variant: the steps of bands.hpp as tasks.
 #include <algorithm>
+#include <kit/gpu.hpp>
 #include <tessera/cuda.hpp>
+#include <tessera/detail/rounding.hpp>
 #include <tessera/tessera.hpp>
 
 #include "adi.hpp"
@@ -18,7 +20,7 @@ constexpr Index least_cells_a_task = 8192;
 constexpr Index most_band_tasks = 64;
 constexpr Index most_strips = 16;
 
-Index whole(Index count, Index unit) { return (count + unit - 1) / unit; }
+using detail::divide_up;
 
 const GpuKernels& gpu() {
   static const GpuKernels& kernels = *kit::module_function<decltype(tessera_adi_gpu_kernels)>(
@@ -86,7 +88,7 @@ const Kernel finish_kernel{
 /// The inside lines across an axis of `cells` cells.
 std::vector<Line> lines_across(Index cells, double h, const std::vector<double>& start,
                                const std::vector<double>& end) {
-  std::vector<Line> lines(whole(cells - 2, side) * side);
+  std::vector<Line> lines(divide_up(cells - 2, side) * side);
   const std::vector<Pivot> along = pivots(cells, h);
   for (Index i = 1; i < cells - 1; ++i) lines[i - 1] = {along[i], 1, start[i], end[i]};
   return lines;
@@ -139,15 +141,15 @@ class Steps {
     // How bands and columns are grouped into tasks changes no bit.
     const Index width = std::ssize(columns);
     const Index bands = std::ssize(rows) / side;
-    Index group = std::max(whole(bands, most_band_tasks), whole(least_cells_a_task, width * side));
-    Index strip = side * std::max(whole(width / side, most_strips),
-                                  whole(least_cells_a_task, 2 * bands * side));
+    Index group = std::max(divide_up(bands, most_band_tasks), divide_up(least_cells_a_task, width * side));
+    Index strip = side * std::max(divide_up(width / side, most_strips),
+                                  divide_up(least_cells_a_task, 2 * bands * side));
     if (runtime.machine().count(cuda) > 0) {
       // A GPU needs all the lines that there are, and would have to gather tiles.
       group = bands;
       strip = width;
     }
-    if (state.tile != 0) group = whole(state.tile, side);
+    if (state.tile != 0) group = divide_up(state.tile, side);
     group = std::min(group, bands);
     const Index inside = state.height - 2;
     u_ = runtime.attach_grid(
@@ -169,7 +171,7 @@ class Steps {
     }
     // Enough between two reports that the workers hardly drain for them.
     const Index cells = Index{1} << (runtime_.machine().count(cuda) > 0 ? 35U : 30U);
-    const Index stride = whole(cells, work_.size().volume());
+    const Index stride = divide_up(cells, work_.size().volume());
     if (count > 1 && step_.size() == 0) step_ = runtime_.record([&] { submit_step(false); });
     for (Index done = 0; done < count - 1; done += stride) {
       runtime_.replay(step_, static_cast<std::size_t>(std::min(stride, count - 1 - done)));
@@ -231,9 +233,7 @@ void run_tiled(State& state, kit::Run& run) {
 }
 
 void warm_up(const State& /*state*/, Runtime& runtime) {
-  if (runtime.machine().count(cuda) == 0) return;
-  gpu();
-  runtime.submit(Kernel{"start", cuda([](CudaContext&, int*) {})}, write(runtime.value<int>()));
+  if (kit::start_gpu(runtime)) gpu();
 }
 
 }  // namespace tessera::apps::adi

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <field/noise.hpp>
+#include <arrays/noise.hpp>
 #include <io/mtx.hpp>
 #include <limits>
 #include <tessera/error.hpp>
@@ -82,7 +82,7 @@ State generate(const kit::Settings& settings) {
   dense::for_each_column(order, order, [=](Index col) {
     a(col, col) = diagonal;
     for (Index row = col + 1; row < order; ++row)
-      a(row, col) = field::noise(seed, col * order + row);
+      a(row, col) = arrays::noise(seed, col * order + row);
   });
   return state;
 }

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <field/noise.hpp>
+#include <arrays/noise.hpp>
 #include <limits>
 
 #include "cholesky.hpp"
@@ -72,7 +72,7 @@ kit::Difference check_residual(const State& result, const State& problem) {
   Column x(n);
   for (Index i = 0; i < n; ++i) {
     // From 1 to 2 in magnitude, so that no column of L goes unweighted.
-    const double random = field::noise(0x5eed, i);
+    const double random = arrays::noise(0x5eed, i);
     x[i] = (random + std::copysign(1.0, random)) / std::sqrt(a(i, i));
   }
   const Column wanted = symmetric_product(a, x);

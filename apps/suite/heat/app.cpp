@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <arrays/picture.hpp>
 #include <heat/heat.hpp>
 #include <numeric>
 #include <openmp/variant.hpp>
@@ -115,8 +116,7 @@ kit::App app() {
       .picture =
           [](const State& state, const kit::Window& window) {
             const Index3 n = state.u.size;
-            return grids::draw<double>({&state.u(0, 0, n.z / 2), n.x, n.y, n.x}, window,
-                                       grids::Scale::range);
+            return arrays::picture(window, n.x, n.y, [&](Index x, Index y) { return state.u(x, y, n.z / 2); });
           },
   });
 }

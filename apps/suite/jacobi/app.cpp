@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <field/picture.hpp>
+#include <arrays/picture.hpp>
 #include <io/mtx.hpp>
 #include <io/npy.hpp>
 #include <openmp/variant.hpp>
@@ -59,7 +59,7 @@ kit::Region extent(const State& state) {
 
 visual::Image picture(const State& state, const kit::Window& window) {
   const kit::Region all = extent(state);
-  return field::picture(window, all.width, all.height, [&](Index x, Index y) {
+  return arrays::picture(window, all.width, all.height, [&](Index x, Index y) {
     const Index index = y * all.width + x;
     return index < state.system->order() ? state.x()[index] : std::nan("");
   });

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <field/noise.hpp>
+#include <arrays/noise.hpp>
 #include <io/mtx.hpp>
 #include <io/npy.hpp>
 #include <limits>
@@ -193,7 +193,7 @@ State generate(const kit::Settings& settings) {
     Index on_diagonal = 0;
     double sum = order == 1 ? 1 : 0;
     for (Index entry = start; entry < system.rows[row].end; ++entry) {
-      values[entry] = field::noise(seed, entry) / 2 - 1;
+      values[entry] = arrays::noise(seed, entry) / 2 - 1;
       if ((sparse ? system.columns[entry] : entry - start) == row) {
         on_diagonal = entry;
       } else {
@@ -201,7 +201,7 @@ State generate(const kit::Settings& settings) {
       }
     }
     system.rows[row].diagonal = values[on_diagonal] = dominance * sum;
-    system.rows[row].b = 1 + field::noise(~seed, row);
+    system.rows[row].b = 1 + arrays::noise(~seed, row);
   });
   return state_of(settings, std::move(system));
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <deque>
 #include <numeric>
+#include <kit/gpu.hpp>
 #include <tessera/cuda.hpp>
 #include <tessera/tessera.hpp>
 
@@ -148,9 +149,7 @@ void run_tiled(State& state, kit::Run& run) {
 }
 
 void warm_up(const State& /*state*/, Runtime& runtime) {
-  if (runtime.machine().count(cuda) == 0) return;
-  gpu();
-  runtime.submit(Kernel{"start", cuda([](CudaContext&, int*) {})}, write(runtime.value<int>()));
+  if (kit::start_gpu(runtime)) gpu();
 }
 
 }  // namespace tessera::apps::jacobi

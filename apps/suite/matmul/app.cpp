@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <field/noise.hpp>
-#include <field/picture.hpp>
+#include <arrays/noise.hpp>
+#include <arrays/picture.hpp>
 #include <io/npy.hpp>
 #include <limits>
 #include <openmp/variant.hpp>
@@ -43,7 +43,7 @@ std::shared_ptr<const HostMatrix> random_matrix(Index rows, Index cols, std::uin
   HostMatrix matrix(rows, cols);
   const dense::View view = matrix.view();
   dense::for_each_column(rows, cols, [=](Index col) {
-    for (Index row = 0; row < rows; ++row) view(row, col) = field::noise(seed, col * rows + row);
+    for (Index row = 0; row < rows; ++row) view(row, col) = arrays::noise(seed, col * rows + row);
   });
   return std::make_shared<const HostMatrix>(std::move(matrix));
 }
@@ -122,7 +122,7 @@ kit::Difference check(const State& result, const State& /*problem*/) {
   };
   std::vector<Sum> x(result.c.view().rows());
   for (Index i = 0; i < std::ssize(x); ++i) {
-    const double random = field::noise(0, i);
+    const double random = arrays::noise(0, i);
     const double value = random + std::copysign(1.0, random);
     x[i] = {value, std::abs(value)};
   }
@@ -160,7 +160,7 @@ kit::Region extent(const State& state) {
 
 visual::Image picture(const State& state, const kit::Window& window) {
   const dense::ConstView c = state.c.view();
-  return field::picture(window, c.cols(), c.rows(), [&](Index x, Index y) { return c(y, x); });
+  return arrays::picture(window, c.cols(), c.rows(), [&](Index x, Index y) { return c(y, x); });
 }
 
 State generate(const kit::Settings& settings) {

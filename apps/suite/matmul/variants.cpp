@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <dense/kernels.hpp>
+#include <tessera/detail/rounding.hpp>
 #include <tessera/tessera.hpp>
 #include <tessera/vectorised.hpp>
 
@@ -10,7 +11,7 @@
 namespace tessera::apps::matmul {
 namespace {
 
-Index whole(Index count, Index unit) { return (count + unit - 1) / unit; }
+using detail::divide_up;
 
 /// Adds to columns of the product, a block of `a` at a time, which stays in cache.
 void multiply_columns(State& state, Index first, Index end) {
@@ -47,13 +48,13 @@ Index3 tile_for_cores(Index3 size, Index cores) {
   constexpr Index repacking = 48;       // What it costs an element, in multiplications.
   Index3 best = size;
   double best_time = HUGE_VAL;
-  const Index3 least{whole(size.x, longest_side), whole(size.y, longest_side)};
+  const Index3 least{divide_up(size.x, longest_side), divide_up(size.y, longest_side)};
   for (Index down = least.x; down < least.x + cores; ++down) {
     for (Index across = least.y; across < least.y + cores; ++across) {
-      const Index3 tile{whole(size.x, down * block.x) * block.x,
-                        whole(size.y, across * block.y) * block.y, size.z};
+      const Index3 tile{divide_up(size.x, down * block.x) * block.x,
+                        divide_up(size.y, across * block.y) * block.y, size.z};
       const Index3 corner{(size.x - 1) % tile.x + 1, (size.y - 1) % tile.y + 1, size.z};
-      const Index rounds = whole(whole(size.x, tile.x) * whole(size.y, tile.y), cores);
+      const Index rounds = divide_up(divide_up(size.x, tile.x) * divide_up(size.y, tile.y), cores);
       const auto time =
           static_cast<double>(rounds * (tile.x * tile.y + repacking * (tile.x + tile.y)));
       if (corner.volume() < least_work || time >= best_time) continue;

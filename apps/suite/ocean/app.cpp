@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <arrays/picture.hpp>
 #include <ocean/ocean.hpp>
 #include <openmp/variant.hpp>
 
@@ -119,8 +120,7 @@ kit::App app() {
       .picture =
           [](const State& state, const kit::Window& window) {
             const Index3 n = state.grid.size;
-            return grids::draw<double>({state.grid.cells.data(), n.x, n.y, n.x}, window,
-                                       grids::Scale::range);
+            return arrays::picture(window, n.x, n.y, [&](Index x, Index y) { return state.grid(x, y); });
           },
   });
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <arrays/picture.hpp>
 #include <numeric>
 #include <openmp/variant.hpp>
 #include <wave/formula.hpp>
@@ -140,8 +141,7 @@ kit::App app() {
       .picture =
           [](const State& state, const kit::Window& window) {
             const Index3 n = state.now.size;
-            return grids::draw<float>({&state.now(0, state.source.y, 0), n.x, n.z, n.x * n.y},
-                                      window, grids::Scale::signs);
+            return arrays::picture(window, n.x, n.z, [&](Index x, Index z) { return state.now(x, state.source.y, z); }, arrays::Scale::signs);
           },
   });
 }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tessera/detail/rounding.hpp>
 
 #include "pair_tasks.hpp"
 
@@ -18,7 +19,7 @@ using ConstBytes = GridView<const std::byte>;
 
 constexpr Index most_slots = 8;
 
-Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
+
 
 /// Few bodies are one task. Then 8 and later 16 tiles give a large machine work, until tiles are
 /// long enough for full speed. Then there are more of them, up to a number that keeps the graph

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <array>
+#include <tessera/detail/rounding.hpp>
 #include <tessera/stencil.hpp>
 #include <vector>
 
@@ -31,8 +32,6 @@ inline Box box_of(Interval x, Interval y, Interval z) {
 inline Interval along(const Box& box, int axis) { return {box.origin[axis], box.end(axis)}; }
 inline Index3 operator+(Index3 a, Index3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
 inline Index3 operator-(Index3 a, Index3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
-inline Index divide_up(Index count, Index by) { return (count + by - 1) / by; }
-inline Index round_up(Index count, Index to) { return divide_up(count, to) * to; }
 
 /// Along one axis: ghost `ghost + i * direction` is the image of cell `cells.first + i`.
 struct Image {

@@ -1,4 +1,4 @@
-// The arrays of the apps that work on grids: their memory, files, pictures and comparison.
+// The arrays of the apps that work on grids: their memory, files and comparison.
 // `T` is `float` or `double`.
 #pragma once
 
@@ -70,22 +70,5 @@ Array<T> read_array(const kit::Settings& settings, const Needs& needs);
 /// The first cell whose bits differ.
 template <class T>
 kit::Difference first_difference(const Array<T>& result, const Array<T>& reference);
-
-/// The plane of an array that a picture shows.
-template <class T>
-struct Slice {
-  const T* first = nullptr;
-  Index width = 0;
-  Index height = 0;
-  Index row_stride = 0;
-};
-
-enum class Scale {
-  range,  ///< From the least value of the picture to the greatest.
-  signs,  ///< Blue below zero and orange above.
-};
-
-template <class T>
-visual::Image draw(const Slice<T>& slice, const kit::Window& window, Scale scale);
 
 }  // namespace tessera::grids

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace tessera::field {
+namespace tessera::arrays {
 
 /// Uniform from -1 to 1. It is output number `position` of SplitMix64 (Steele, Lea and Flood,
 /// 2014).
@@ -14,4 +14,4 @@ inline double noise(std::uint64_t seed, std::uint64_t position) {
   return static_cast<double>(static_cast<std::int64_t>(z ^ (z >> 31)) >> 11) * 0x1p-52;
 }
 
-}  // namespace tessera::field
+}  // namespace tessera::arrays
