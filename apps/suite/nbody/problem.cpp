@@ -94,12 +94,15 @@ void refuse_coincident(const State& state) {
     std::size_t slot = ((hash ^ (hash >> 32U)) * 0x9e3779b97f4a7c15U) >> (64 - bits);
     for (; table[slot] >= 0; slot = (slot + 1) & (table.size() - 1)) {
       if (bodies[table[slot]].position != at) continue;
-      throw Error(
-          fmt::format("{}{} and {} are coincident at ({}, {}, {}){}, where their force is "
-                      "infinite. Move one, or give a --softening",
-                      state.file ? state.file->name() + ": " : "", name_body(state, table[slot]),
-                      name_body(state, i), at.x, at.y, at.z,
-                      state.parameters.single ? " in single precision" : ""));
+      throw Error(fmt::format(
+          "{}{} and {} are coincident at ({}, {}, {}){}, where their force is "
+          "infinite. Move one, or give a --softening{}",
+          state.file ? state.file->name() + ": " : "", name_body(state, table[slot]),
+          name_body(state, i), at.x, at.y, at.z,
+          state.parameters.single ? " in single precision" : "",
+          state.parameters.softening > 0
+              ? fmt::format(" of {:g} or more", 1 / largest_length(state.parameters.single))
+              : ""));
     }
     table[slot] = i;
   }
@@ -197,7 +200,7 @@ State make_state(const Parameters& parameters, Bodies bodies,
     }
     body = std::bit_cast<Body<double>>(numbers);
   }
-  if (parameters.softening == 0) refuse_coincident(state);
+  if (parameters.softening < 1 / largest) refuse_coincident(state);
   choose_view(state);
   state.start = std::make_shared<const Bodies>(state.bodies);
   return state;

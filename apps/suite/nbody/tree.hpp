@@ -180,14 +180,15 @@ TESSERA_HOST_DEVICE void add_node(const Node<Real>& node, const Vec3<Real>& at,
   const Real trace = s.x + s.y + s.z;
   const Real inverse = inverse_sqrt(dot(d, d, softening_squared));
   const Real square = inverse * inverse;
-  const Vec3<Real> turned{dot({s.x, m.z, m.y}, d), dot({m.z, s.y, m.x}, d),
-                          dot({m.y, m.x, s.z}, d)};
-  const Real along = dot(d, turned) * square;
+  // Scaled before it meets `d` again: the fourth power of a length would overflow a float.
+  const Vec3<Real> turned = square * Vec3<Real>{dot({s.x, m.z, m.y}, d), dot({m.z, s.y, m.x}, d),
+                                                dot({m.y, m.x, s.z}, d)};
+  const Real along = dot(d, turned);
   if constexpr (std::is_same_v<Sum, Real>) {
     sum += inverse * (node.mass + square * (Real{1.5} * along - Real{0.5} * trace));
   } else {
     const Real radial = std::fma(square, std::fma(Real{7.5}, along, Real{-1.5} * trace), node.mass);
-    sum = fma(inverse * square, fma(-3 * square, turned, radial * d), sum);
+    sum = fma(inverse * square, fma(-3, turned, radial * d), sum);
   }
 }
 

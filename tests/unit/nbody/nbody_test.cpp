@@ -126,6 +126,15 @@ TEST(NbodyForces, TheTreesErrorFallsWithTheta) {
   }
 }
 
+TEST(NbodyForces, TheTreesErrorIsTheSameInOtherUnits) {
+  const auto error = [](double unit) {
+    Bodies bodies = plummer(1001, 3);
+    for (Body<double>& body : bodies) body.position = unit * body.position;
+    return force_error({.method = Method::tree, .theta = 0.7, .single = true}, bodies);
+  };
+  EXPECT_NEAR(error(0x1p34) / error(1), 1, 0.01);
+}
+
 TEST(NbodyForces, TheTreeTakesAnyDistribution) {
   Bodies bodies = plummer(3000, 1);
   for (Index i = 0; i < 2000; ++i) bodies[i].position = {std::pow(0.8, i % 400), 0, 0};
@@ -308,6 +317,7 @@ TEST(NbodyFiles, BadInputStopsWithItsCause) {
                  "limit in single precision");
   expect_refusal(run(body + "\n1 -0 0 0 1 1 1\n"), 1,
                  "line 1 and the body in line 3 are coincident");
+  expect_refusal(run(body + body, {"--softening", "1e-200"}), 1, "--softening of 1e-100 or more");
   for (const Words& method : {methods[0], methods[1], methods[2]}) {
     for (const char* variant : {"tiled", "omp", "seq"}) {
       expect_refusal(run("0 -1 0 0 1 0 0\n0 1 0 0 -1 0 0\n",
