@@ -124,6 +124,8 @@ class JobFor<tessera::Cells, Interaction, Update> final
   static_assert(
       requires(Body body) { position_of(body).x + position_of(body).y; },
       "for cells, a Body has the members x, y and perhaps z, or a position that has them");
+  static_assert(std::is_floating_point_v<decltype(position_of(std::declval<Body&>()).x)>,
+                "for cells, the coordinates of a Body are float or double");
 
   JobFor(const Interaction& interaction, const Update& update)
       : TypedJob<CellsJob, Interaction, Update>(interaction, update) {
