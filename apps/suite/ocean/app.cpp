@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include <cmath>
 #include <arrays/picture.hpp>
+#include <cmath>
 #include <ocean/ocean.hpp>
 #include <openmp/variant.hpp>
 
@@ -21,8 +21,9 @@ State with_options(grids::Array<double> grid, const kit::Settings& settings) {
   state.most_sweeps = state.must_converge ? sweeps_to_give_up : settings.integer("steps");
   if (settings.has("tolerance") || state.must_converge) {
     state.tolerance = settings.has("tolerance") ? settings.real("tolerance") : usual_tolerance;
-    if (!(state.tolerance > 0)) {
-      throw OptionError(fmt::format("--tolerance must be above 0, not {}", state.tolerance));
+    if (state.tolerance < 0 || (state.tolerance == 0 && state.must_converge)) {
+      throw OptionError(
+          fmt::format("--tolerance must be above 0, or 0 with --steps, not {}", state.tolerance));
     }
   }
   state.shape = grids::tuned_shape(settings, "ocean", state.grid.grid_size());
@@ -120,7 +121,8 @@ kit::App app() {
       .picture =
           [](const State& state, const kit::Window& window) {
             const Index3 n = state.grid.size;
-            return arrays::picture(window, n.x, n.y, [&](Index x, Index y) { return state.grid(x, y); });
+            return arrays::picture(window, n.x, n.y,
+                                   [&](Index x, Index y) { return state.grid(x, y); });
           },
   });
 }

@@ -125,7 +125,7 @@ TEST_F(GridApps, HeatRefusesBadInput) {
 TEST_F(GridApps, OceanAgreesWithSeq) {
   expect_checked({{"ocean", "--size", "1"},
                   {"ocean", "--size", "3"},
-                  {"ocean", "--size", "2x9", "--steps", "4"},
+                  {"ocean", "--size", "2x9", "--steps", "4", "--tolerance", "0"},
                   {"ocean", "--size", "131x67", "--tolerance", "0.01"},
                   {"ocean", "--size", "131x67", "--steps", "7", "--tile", "1"},
                   {"ocean", "--input", sample("ocean", "basin.npy")}});
