@@ -101,7 +101,7 @@ void Pass::write_images(std::size_t array, Index buffer, const Box& box, Index s
                         own.end == problem_.interior[axis] ? all.end : own.end};
     visit(Image{wide, wide.first}, false);
     for (const Image& image : faces[axis].images) {
-      const Interval cells = image.cells & own;
+      const Interval cells = image.cells & wide;
       if (cells.empty()) continue;
       const Index ghost = image.ghost + (cells.first - image.cells.first) * image.direction;
       visit(Image{cells, ghost, image.direction, image.by_rule}, true);

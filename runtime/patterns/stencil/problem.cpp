@@ -6,12 +6,18 @@ namespace tessera::detail::stencil {
 namespace {
 
 constexpr Index largest_radius = 1024;
+// A formula may look further at some cells than at others. So many calls take a few microseconds.
+constexpr Index probed_cells = 64;
 
 bool is_constant(Border border) { return border == Border::kept || border == Border::fixed; }
 
-/// The cell that a ghost is the image of. An axis shorter than the radius is met several times.
-Index source_of(Index ghost, Index cells, Border border) {
-  const Index period = border == Border::periodic ? cells : 2 * cells;
+/// The cell that a ghost is the image of. An axis shorter than the radius is met several times,
+/// unless the image reaches the constant ghosts of the opposite face.
+Index source_of(Index ghost, Index cells, AxisBorders borders) {
+  if (is_constant(borders.low) || is_constant(borders.high)) {
+    return (ghost < 0 ? -1 : 2 * cells - 1) - ghost;
+  }
+  const Index period = borders.low == Border::periodic ? cells : 2 * cells;
   const Index place = (ghost % period + period) % period;
   return place < cells ? place : period - 1 - place;
 }
@@ -20,7 +26,7 @@ void add_images(Faces& faces, Border border, Interval ghosts, Index cells) {
   std::vector<Image>& images = faces.images;
   const std::size_t before = images.size();
   for (Index ghost = ghosts.first; ghost < ghosts.end; ++ghost) {
-    const Index cell = source_of(ghost, cells, border);
+    const Index cell = source_of(ghost, cells, faces.borders);
     if (images.size() > before) {
       Image& last = images.back();
       if (border == Border::periodic && cell == last.cells.end) {
@@ -81,11 +87,6 @@ Problem::Problem(StencilFormula given_formula, std::vector<StencilArray> given_a
     first[axis] = low == Border::kept ? radius[axis] : 0;
     interior[axis] =
         std::max<Index>(size[axis] - first[axis] - (high == Border::kept ? radius[axis] : 0), 0);
-    if (interior[axis] > 0 && interior[axis] < radius[axis] &&
-        is_constant(low) != is_constant(high)) {
-      fail(fmt::format("along {} it mirrors {} cells at one face, but updates only {}", name,
-                       radius[axis], interior[axis]));
-    }
     field_faces[axis] = make_faces({low, high}, interior[axis], radius[axis]);
     coefficient_faces[axis] =
         make_faces({for_coefficients(low), for_coefficients(high)}, interior[axis], radius[axis]);
@@ -126,21 +127,27 @@ void Problem::require_reals(const char* what) const {
 }
 
 void Problem::check_reach(Index step) const {
-  if (interior.volume() == 0) return;
-  const Index3 middle = first + Index3{interior.x / 2, interior.y / 2, interior.z / 2};
-  std::vector<Cells> cells;
-  for (const StencilArray& array : arrays) {
-    for (const std::span<std::byte> level : array.levels) {
-      cells.push_back(Cells{level.data(), size.x, size.x * size.y}.from(middle, array.cell_bytes));
+  const Index count = std::min(interior.volume(), probed_cells);
+  std::vector<Cells> cells(inputs + fields.size());
+  for (Index probe = 0; probe < count; ++probe) {
+    // Each axis is crossed at another pace, so that the cells lie on no line.
+    Index3 at = first;
+    for (int axis = 0; axis < 3; ++axis) {
+      const Index share = probe * std::array{1, 23, 41}[axis] % count;
+      at[axis] += share * (interior[axis] - 1) / std::max<Index>(count - 1, 1);
     }
-  }
-  cells.resize(cells.size() + fields.size());
-  const Index3 reach = formula.reach(formula.object.get(), {cells.data(), middle, step});
-  for (int axis = 0; axis < 3; ++axis) {
-    if (reach[axis] <= radius[axis]) continue;
-    fail(fmt::format("its formula looks {} cells along {}, but {}", reach[axis], "xyz"[axis],
-                     axis < dimensions ? fmt::format("its radius is {}", radius[axis])
-                                       : "its size has no such axis"));
+    for (auto cell = cells.begin(); const StencilArray& array : arrays) {
+      for (const std::span<std::byte> level : array.levels) {
+        *cell++ = Cells{level.data(), size.x, size.x * size.y}.from(at, array.cell_bytes);
+      }
+    }
+    const Index3 reach = formula.reach(formula.object.get(), {cells.data(), at, step});
+    for (int axis = 0; axis < 3; ++axis) {
+      if (reach[axis] <= radius[axis]) continue;
+      fail(fmt::format("its formula looks {} cells along {}, but {}", reach[axis], "xyz"[axis],
+                       axis < dimensions ? fmt::format("its radius is {}", radius[axis])
+                                         : "its size has no such axis"));
+    }
   }
 }
 

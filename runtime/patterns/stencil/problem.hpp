@@ -55,7 +55,7 @@ struct Problem {
 
   /// Throws an `Error` that names the stencil.
   [[noreturn]] void fail(const std::string& cause) const;
-  /// Throws if the formula looks beyond the radius, as far as one call of it shows.
+  /// Throws if the formula looks beyond the radius, as far as some calls of it show.
   void check_reach(Index step) const;
   /// Throws unless every field is of `float` or `double`.
   void require_reals(const char* what) const;

@@ -78,13 +78,11 @@ struct PlainAround {
     bool by_rule = false;
     for (int axis = 0; axis < 3 && shape.size[axis] > 0; ++axis) {
       const Index n = shape.size[axis];
-      if (at[axis] >= 0 && at[axis] < n) continue;
-      const Border border =
-          at[axis] < 0 ? borders_of(shape, axis).low : borders_of(shape, axis).high;
-      fixed = fixed || border == Border::fixed;
-      by_rule = by_rule || border == Border::own;
       while (at[axis] < 0 || at[axis] >= n) {
         const bool low = at[axis] < 0;
+        const Border border = low ? borders_of(shape, axis).low : borders_of(shape, axis).high;
+        fixed = fixed || border == Border::fixed;
+        by_rule = by_rule || (border == Border::own && at[axis] == wanted[axis]);
         at[axis] = border == Border::periodic ? at[axis] + (low ? n : -n)
                                               : (low ? -1 : 2 * n - 1) - at[axis];
       }

@@ -40,6 +40,23 @@ TEST(Stencil, GridsBeyondTheCacheGiveThemToo) {
       random);
 }
 
+TEST(Stencil, AnAxisWithFewerUpdatedCellsThanTheRadiusGivesThemToo) {
+  Runtime rt(cores(2));
+  std::mt19937 random(1);
+  const std::array borders{Border::kept, Border::fixed, Border::mirrored, Border::own};
+  for (const Border low : borders) {
+    for (const Border high : borders) {
+      const Index thin = 1 + (low == Border::kept ? 3 : 0) + (high == Border::kept ? 3 : 0);
+      expect_plain_result(
+          rt, {.size = {thin, 20}, .radius = {3, 3}, .borders = {{low, high}, Border::own}}, 4,
+          random);
+      expect_plain_result(
+          rt, {.size = {20, thin}, .radius = {3, 3}, .borders = {Border::own, {low, high}}}, 4,
+          random);
+    }
+  }
+}
+
 TEST(Stencil, ThinTilesOfManyWorkersGiveThemToo) {
   Runtime rt(cores(8));
   std::mt19937 random(1);
@@ -149,6 +166,10 @@ TEST(Stencil, NamesEachMistake) {
   expect_error([&] { make({.size = {10, 10}, .borders = Border::own}); }, "needs a rule");
   expect_error([&] { make({.size = {10, 10}, .borders = {{Border::periodic, Border::kept}, {}}}); },
                "only one face of x");
+
+  const auto one_sided = [](Around<double> a) { return a.y() == 8 ? a(0, -2) : a(0, 1); };
+  expect_error([&] { Stencil(rt, {.size = {10, 10}}, one_sided, field(u)).run(1); },
+               "looks 2 cells along y");
 
   Stencil stencil = make({.size = {10, 10}});
   expect_error([&] { stencil.run(-1); }, "-1 steps");
