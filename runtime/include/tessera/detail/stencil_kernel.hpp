@@ -240,17 +240,19 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
   /// As `StencilFormula::sweep`.
   static bool sweep(const void* erased, const Sweep& sweep, const Box& box, Prefetches& ahead) {
     const Formula& formula = *static_cast<const Formula*>(erased);
-    if (box.size.x < cells_in(vector_bytes())) {
+    if constexpr ((std::is_class_v<Results> || ...)) {
+      vectorised([&] { sweep_structs(formula, sweep, box, ahead); });
+    } else if (box.size.x < cells_in(vector_bytes())) {
       sweep_narrow(formula, Arrays(sweep), box);
-      return false;
-    }
-    if constexpr (results == 1 && (std::is_same_v<Results, double> && ...)) {
-      if (sweep.colour >= 0 && sweep.norm == Norm::mean) {
-        sweep_vectors<true>(formula, sweep, box, ahead);
-        return true;
+    } else {
+      if constexpr (results == 1 && (std::is_same_v<Results, double> && ...)) {
+        if (sweep.colour >= 0 && sweep.norm == Norm::mean) {
+          sweep_vectors<true>(formula, sweep, box, ahead);
+          return true;
+        }
       }
+      sweep_vectors<false>(formula, sweep, box, ahead);
     }
-    sweep_vectors<false>(formula, sweep, box, ahead);
     return false;
   }
 
@@ -264,6 +266,24 @@ struct StencilKernel<Formula, std::tuple<Inputs...>, std::tuple<Results...>,
     for (Index z = box.origin.z; z < box.end(2); ++z) {
       for (Index x = box.origin.x; x < box.end(0); ++x) {
         for (Index y = box.origin.y; y < box.end(1); ++y) {
+          evaluate(formula, arrays, {x, y, z}, nullptr,
+                   *arrays.cells[inputs + out].template at<Results>(x, y, z)...);
+        }
+      }
+    }
+  }
+
+  /// A vector of structs would go through the stack, so each is stored where it belongs.
+  TESSERA_DETAIL_INLINE static void sweep_structs(const Formula& given, const Sweep& sweep, Box box,
+                                                  Prefetches& ahead) {
+    LocalFormula formula = given;
+    const Arrays arrays(sweep);
+    for (Index z = box.origin.z; z < box.end(2); ++z) {
+      for (Index y = box.origin.y; y < box.end(1); ++y) {
+        ahead.issue();
+        const Index end = box.end(0);
+        TESSERA_INDEPENDENT_ITERATIONS
+        for (Index x = box.origin.x; x < end; ++x) {
           evaluate(formula, arrays, {x, y, z}, nullptr,
                    *arrays.cells[inputs + out].template at<Results>(x, y, z)...);
         }
