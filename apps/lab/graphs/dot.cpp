@@ -18,8 +18,21 @@ struct Close {
 };
 using Dot = std::unique_ptr<Agraph_t, Close>;
 
-std::mutex library_mutex;  // The parser's state is global. It guards `complaints` too.
+std::mutex library_mutex;  // The parser's state is global. It guards the next three too.
 std::string complaints;
+std::size_t edges_left = 0;
+bool abandoned = false;  // The parser was left in the middle of a file, and cannot read another.
+
+/// `{a b} -> {c d}` is four edges, so a short file can ask for billions. One may have so many more
+/// than it has bytes.
+constexpr std::size_t most_unwritten_edges = 1'000'000;
+struct TooManyEdges {};
+
+/// The library calls this for everything that it makes, and has no other way to be stopped.
+long count_edges(void* state, int sort, char* name, IDTYPE* id, int create) {
+  if (sort == AGEDGE && create != 0 && edges_left-- == 0) throw TooManyEdges{};
+  return AgIdDisc.map(state, sort, name, id, create);
+}
 
 [[noreturn]] void fail(const io::TextFile& file, std::string_view cause) {
   throw Error(fmt::format("{}: {}", file.name(), cause));
@@ -34,7 +47,10 @@ std::vector<Dot> graphs_in(std::string_view text) {
     rest.remove_prefix(count);
     return static_cast<int>(count);
   };
+  static Agiddisc_t ids = AgIdDisc;
+  ids.map = count_edges;
   Agdisc_t discipline = AgDefaultDisc;
+  discipline.id = &ids;
   discipline.io = &input;
   std::vector<Dot> graphs;
   while (Dot graph{agread(&text, &discipline)}) graphs.push_back(std::move(graph));
@@ -60,7 +76,17 @@ Dot parse(const io::TextFile& file) {
     return 0;
   });
   agreadline(1);
-  std::vector<Dot> graphs = graphs_in(file.text());
+  if (abandoned) fail(file, "no more DOT can be read after a file with too many edges");
+  const std::size_t most_edges = edges_left = file.text().size() + most_unwritten_edges;
+  std::vector<Dot> graphs;
+  try {
+    graphs = graphs_in(file.text());
+  } catch (const TooManyEdges&) {
+    abandoned = true;
+    fail(file, fmt::format("its groups in braces make more than {} edges, which is the limit for a "
+                           "file of its size. Put a task between the groups",
+                           most_edges));
+  }
   const std::string faults = complaints;
   const bool left_open = close_what_is_open(file.text());
   // Warnings count too: the library reads `cost=1e3` as two words, and only warns.

@@ -221,5 +221,20 @@ TEST(Graphs, TheCommandConvertsGeneratorsAndTracesWithNoLoss) {
   EXPECT_EQ(run_tessera({"graph", json, "-o", json}).status, 2);
 }
 
+TEST(GraphCommand, RefusesADotFileWhoseGroupsMakeMillionsOfEdges) {
+  TemporaryFolder folder;
+  std::string from;
+  std::string to;
+  for (int i = 0; i < 2000; ++i) from += " a" + std::to_string(i);
+  for (int i = 0; i < 1000; ++i) to += " b" + std::to_string(i);
+  const auto read = [&](const std::string& edges) {
+    return run_tessera({"graph", folder.write("g.dot", "digraph {" + edges + "}"), "--json"});
+  };
+  EXPECT_EQ(read("{x y} -> {" + to + "}").number("/edges"), 2000);
+  const Outcome refused = read("{" + from + "} -> {" + to + "}");
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_NE(refused.err.find("groups in braces"), std::string::npos) << refused.err;
+}
+
 }  // namespace
 }  // namespace tessera::testing
