@@ -361,6 +361,7 @@ void Coherence::return_loan(Store& store) {
 
 bool Coherence::lost(int memory) {
   const Lock lock(mutex_);
+  devices_[memory - 1].probe();
   return devices_[memory - 1].lost() != nullptr;
 }
 

@@ -54,6 +54,16 @@ void Streams::poll() noexcept {
   }
 }
 
+void Streams::probe() noexcept {
+  if (lost_) return;
+  try {
+    mark(upload());
+  } catch (...) {
+    lost_ = std::current_exception();
+  }
+  poll();
+}
+
 void Streams::require_alive() const {
   if (lost_) std::rethrow_exception(lost_);
 }

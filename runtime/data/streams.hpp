@@ -43,6 +43,8 @@ class Streams {
 
   /// Learns which marks have been reached.
   void poll() noexcept;
+  /// Finds out whether a call has failed because the device is lost, even if nothing is queued.
+  void probe() noexcept;
   [[nodiscard]] bool reached(Mark mark) const {
     return mark.number <= streams_[mark.stream].reached;
   }

@@ -36,33 +36,22 @@ void multiply_columns(State& state, Index first, Index end) {
 
 constexpr Index columns_together = 64;
 
-/// The tile with which the cores end soonest. OpenBLAS repacks both factors in each call, so that
-/// is about one square tile a core.
-///
-/// It changes no bit. A tile has the whole depth, its sides are whole blocks of OpenBLAS's kernels,
-/// and none is so small that OpenBLAS would take its other kernel, for small matrices.
-Index3 tile_for_cores(Index3 size, Index cores) {
-  constexpr Index3 block{16, 8};
+/// OpenBLAS repacks both factors in each call, so tiles are as large as leaves enough of them. Its
+/// AVX-512 kernels round by a tile's shape, so the number of cores has no say.
+Index3 tile_for_cores(Index3 size) {
+  constexpr Index wanted_tasks = 16;
+  constexpr Index longest_side = 1024;
   constexpr Index least_work = Index{1} << 21U;
-  constexpr Index longest_side = 4096;  // So that a large product has progress to show.
-  constexpr Index repacking = 48;       // What it costs an element, in multiplications.
-  Index3 best = size;
-  double best_time = HUGE_VAL;
-  const Index3 least{divide_up(size.x, longest_side), divide_up(size.y, longest_side)};
-  for (Index down = least.x; down < least.x + cores; ++down) {
-    for (Index across = least.y; across < least.y + cores; ++across) {
-      const Index3 tile{divide_up(size.x, down * block.x) * block.x,
-                        divide_up(size.y, across * block.y) * block.y, size.z};
-      const Index3 corner{(size.x - 1) % tile.x + 1, (size.y - 1) % tile.y + 1, size.z};
-      const Index rounds = divide_up(divide_up(size.x, tile.x) * divide_up(size.y, tile.y), cores);
-      const auto time =
-          static_cast<double>(rounds * (tile.x * tile.y + repacking * (tile.x + tile.y)));
-      if (corner.volume() < least_work || time >= best_time) continue;
-      best = tile;
-      best_time = time;
-    }
+  constexpr Index multiple = 8;
+  Index3 tile = size;
+  for (Index3 count{1, 1, 1}; std::max(tile.x, tile.y) > longest_side ||
+                              (count.volume() < wanted_tasks && tile.volume() >= 2 * least_work);) {
+    const int axis = tile.x > tile.y ? 0 : 1;
+    if (tile[axis] <= multiple) break;
+    count[axis] *= 2;
+    tile[axis] = divide_up(size[axis], count[axis] * multiple) * multiple;
   }
-  return best;
+  return tile;
 }
 
 /// Rows, columns and depth.
@@ -73,7 +62,7 @@ Index3 choose_tile(const State& state, Runtime& runtime) {
   const Index3 size{state.c.view().rows(), state.c.view().cols(), state.depth()};
   Index3 tile = machine.count(cuda) > 0 || opencl_can_multiply(runtime)
                     ? Index3{gpu_side, gpu_side, gpu_side}
-                    : tile_for_cores(size, std::max(machine.count(cpu), 1));
+                    : tile_for_cores(size);
   if (state.tile.x != 0) tile = {state.tile.x, state.tile.y, tile.z};
   return {std::min(tile.x, size.x), std::min(tile.y, size.y), std::min(tile.z, size.z)};
 }

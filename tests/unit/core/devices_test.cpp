@@ -282,6 +282,15 @@ TEST(LostDevice, GetsNoMoreTasksThatACoreCanRun) {
   }
 }
 
+TEST(LostDevice, IsKnownEvenIfNothingWasQueuedOnIt) {
+  const auto log = install_test_devices({});
+  Runtime rt(with_device("static"));
+  rt.submit(Kernel{"fatal", test([&](TestContext) { log->lose = true; })});
+  expect_error<DeviceError>({"lost"}, [&] { rt.wait(); });
+  for (int i = 0; i < 20; ++i) rt.submit(touch, write(rt.vector<char>(1 << 19)));
+  EXPECT_NO_THROW(rt.wait());
+}
+
 TEST(LostDevice, IsReportedForAttachedMemoryThatItAloneHad) {
   const auto log = install_test_devices({});
   Runtime rt(with_device());

@@ -164,7 +164,9 @@ TEST_F(Opencl, AMistakeFailsItsTaskAndSaysWhatItIs) {
   for (int twice = 0; twice < 2; ++twice) {
     EXPECT_THAT(of_kernel({"\xEF\xBB\xBFkernel void f() {\r\n  no_such_name = 1; }", "f"}),
                 AllOf(HasSubstr("task 'body' on opencl0"), HasSubstr("'f' does not build"),
-                      HasSubstr("no_such_name"), HasSubstr(":2:"), Not(HasSubstr(":1:"))));
+                      HasSubstr("no_such_name"), Not(HasSubstr(":1:")),
+                      // NVIDIA's compiler, which calls a source <kernel>, ignores #line.
+                      ::testing::AnyOf(HasSubstr(":2:"), HasSubstr("<kernel>:14:"))));
   }
   EXPECT_THAT(of_kernel({std::string_view("k\0e\0", 4), "f"}), HasSubstr("UTF-8"));
   EXPECT_THAT(of_kernel({source, "ad"}), AllOf(HasSubstr("'ad' is not in"), HasSubstr("number")));
