@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cmath>
 #include <arrays/picture.hpp>
+#include <cmath>
 #include <plot/palette.hpp>
 
 namespace tessera::arrays {
@@ -18,7 +18,8 @@ plot::Colour colour_of(double value, double least, double greatest, Scale scale)
 
 }  // namespace
 
-visual::Image picture(const kit::Window& window, Index width, Index height, const ValueAt& value, Scale scale) {
+visual::Image picture(const kit::Window& window, Index width, Index height, const ValueAt& value,
+                      Scale scale) {
   visual::Image image = window.blank(visual::Image::Channels::rgb);
   const Index side = window.scale;
   const auto for_each_pixel = [&](const auto& visit) {

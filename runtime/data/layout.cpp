@@ -14,8 +14,6 @@ namespace {
 // The address space of a process.
 constexpr double most_bytes = 0x1p47;
 
-
-
 // Default tiles depend on the size alone. If they depended on the number of workers, so would the
 // order of sums, and with it the last bits of results.
 

@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <arrays/picture.hpp>
+#include <cmath>
 #include <io/npy.hpp>
 #include <limits>
 #include <numeric>
@@ -89,7 +89,8 @@ kit::Figures figures(const State& state, double /*seconds*/) {
 
 /// The variants round differently, and a step multiplies a rounding error by the mesh ratio.
 kit::Difference compare(const State& result, const State& reference) {
-  double greatest = std::numeric_limits<double>::min();  // Below it, rounding errors stop shrinking.
+  double greatest =
+      std::numeric_limits<double>::min();  // Below it, rounding errors stop shrinking.
   for (const double value : reference.u) greatest = std::max(greatest, std::abs(value));
   const double tolerance = 32 * std::numeric_limits<double>::epsilon() * greatest *
                            (1 + result.hx + result.hy) *
@@ -148,7 +149,7 @@ kit::App app() {
       .picture =
           [](const State& state, const kit::Window& window) {
             return arrays::picture(window, state.width, state.height,
-                                  [&](Index x, Index y) { return state.u[y * state.width + x]; });
+                                   [&](Index x, Index y) { return state.u[y * state.width + x]; });
           },
   });
 }

@@ -141,7 +141,8 @@ class Steps {
     // How bands and columns are grouped into tasks changes no bit.
     const Index width = std::ssize(columns);
     const Index bands = std::ssize(rows) / side;
-    Index group = std::max(divide_up(bands, most_band_tasks), divide_up(least_cells_a_task, width * side));
+    Index group =
+        std::max(divide_up(bands, most_band_tasks), divide_up(least_cells_a_task, width * side));
     Index strip = side * std::max(divide_up(width / side, most_strips),
                                   divide_up(least_cells_a_task, 2 * bands * side));
     if (runtime.machine().count(cuda) > 0) {

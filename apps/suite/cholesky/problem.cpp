@@ -1,8 +1,8 @@
 // Where the matrix comes from: a file, or a generator.
 #include <fmt/format.h>
 
-#include <cmath>
 #include <arrays/noise.hpp>
+#include <cmath>
 #include <io/mtx.hpp>
 #include <limits>
 #include <tessera/error.hpp>

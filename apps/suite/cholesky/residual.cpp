@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <arrays/noise.hpp>
+#include <cmath>
 #include <limits>
 
 #include "cholesky.hpp"

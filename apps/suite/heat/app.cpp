@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include <cmath>
 #include <arrays/picture.hpp>
+#include <cmath>
 #include <heat/heat.hpp>
 #include <numeric>
 #include <openmp/variant.hpp>
@@ -116,7 +116,8 @@ kit::App app() {
       .picture =
           [](const State& state, const kit::Window& window) {
             const Index3 n = state.u.size;
-            return arrays::picture(window, n.x, n.y, [&](Index x, Index y) { return state.u(x, y, n.z / 2); });
+            return arrays::picture(window, n.x, n.y,
+                                   [&](Index x, Index y) { return state.u(x, y, n.z / 2); });
           },
   });
 }

@@ -225,10 +225,10 @@ void require_success(const State& state) {
         progress.iterations, progress.residual, condition));
   }
   if (!state.must_converge) return;
-  throw Error(
-      fmt::format("the iteration does not converge: after {} iterations the residual stays at {:.3g} "
-                  "or above, and --tolerance is {}. Raise that, or give --steps",
-                  progress.iterations, progress.lowest, state.limits.tolerance));
+  throw Error(fmt::format(
+      "the iteration does not converge: after {} iterations the residual stays at {:.3g} "
+      "or above, and --tolerance is {}. Raise that, or give --steps",
+      progress.iterations, progress.lowest, state.limits.tolerance));
 }
 
 }  // namespace tessera::apps::jacobi

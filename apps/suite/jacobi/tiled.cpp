@@ -5,8 +5,8 @@
 // does.
 #include <algorithm>
 #include <deque>
-#include <numeric>
 #include <kit/gpu.hpp>
+#include <numeric>
 #include <tessera/cuda.hpp>
 #include <tessera/tessera.hpp>
 

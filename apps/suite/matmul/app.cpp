@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <arrays/noise.hpp>
 #include <arrays/picture.hpp>
+#include <cmath>
 #include <io/npy.hpp>
 #include <limits>
 #include <openmp/variant.hpp>

@@ -141,7 +141,9 @@ kit::App app() {
       .picture =
           [](const State& state, const kit::Window& window) {
             const Index3 n = state.now.size;
-            return arrays::picture(window, n.x, n.z, [&](Index x, Index z) { return state.now(x, state.source.y, z); }, arrays::Scale::signs);
+            return arrays::picture(
+                window, n.x, n.z, [&](Index x, Index z) { return state.now(x, state.source.y, z); },
+                arrays::Scale::signs);
           },
   });
 }

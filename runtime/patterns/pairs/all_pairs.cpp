@@ -19,8 +19,6 @@ using ConstBytes = GridView<const std::byte>;
 
 constexpr Index most_slots = 8;
 
-
-
 /// Few bodies are one task. Then 8 and later 16 tiles give a large machine work, until tiles are
 /// long enough for full speed. Then there are more of them, up to a number that keeps the graph
 /// small.

@@ -191,8 +191,8 @@ TEST_F(Solvers, JacobiSolvesABarelyDominantPublicMatrix) {
       "diverges");
 }
 
-// The rows of the boundary are 1, and those inside are of order 1 / h^2. So the residual leaps in the
-// first iteration, and takes some 30,000 to come back to 1.
+// The rows of the boundary are 1, and those inside are of order 1 / h^2. So the residual leaps in
+// the first iteration, and takes some 30,000 to come back to 1.
 TEST_F(Solvers, JacobiConvergesThoughItsResidualRisesFirst) {
   constexpr Index n = 120;
   Values a(n * n);

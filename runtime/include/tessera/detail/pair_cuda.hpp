@@ -1,8 +1,6 @@
 // The pair helper's kernels for CUDA. A thread finds the sums of its own bodies, in a fixed order.
 #pragma once
 
-#include <cuda_runtime.h>
-
 #include <tessera/detail/pair_lanes.hpp>
 
 namespace tessera::detail {
