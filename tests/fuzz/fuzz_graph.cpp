@@ -7,17 +7,10 @@
 #include <random>
 #include <sstream>
 
+#include "fuzzer.hpp"
+
 namespace tessera::fuzz {
 namespace {
-
-void require(bool condition, const std::string& promise) {
-  if (!condition) throw std::logic_error("it is not true that " + promise);
-}
-
-void replace(const std::string& path, const std::string& bytes) {
-  std::remove(path.c_str());  // Some file systems flush a file that was emptied and written again.
-  std::ofstream(path, std::ios::binary) << bytes;
-}
 
 /// Returns whether the file opened. Throws for anything but that or a proper refusal.
 bool check(const std::string& path) {
@@ -94,15 +87,7 @@ void fuzz(const std::string& path, std::uint64_t first_seed, std::uint64_t round
 }  // namespace
 }  // namespace tessera::fuzz
 
-int main(int count, char** words) try {
-  if (count == 2) {
-    std::cout << (tessera::fuzz::check(words[1]) ? "opened\n" : "refused\n");
-  } else if (count == 4) {
-    tessera::fuzz::fuzz(words[1], std::stoull(words[2]), std::stoull(words[3]));
-  } else {
-    throw std::invalid_argument("usage: fuzz_graph FILE [FIRST_SEED ROUNDS]");
-  }
-} catch (const std::exception& error) {
-  std::cerr << "fuzz_graph: " << error.what() << '\n';
-  return 1;
+int main(int count, char** words) {
+  namespace fuzz = tessera::fuzz;
+  return fuzz::run("fuzz_graph", count, words, fuzz::check, fuzz::fuzz);
 }

@@ -9,16 +9,13 @@
 #include <plots.hpp>
 #include <report/html.hpp>
 
+#include "fuzzer.hpp"
 #include "inputs.hpp"
 
 namespace tessera::fuzz {
 namespace {
 
 using Node = Trace::Node;
-
-void require(bool condition, const char* promise) {
-  if (!condition) throw std::logic_error(std::string("it is not true that ") + promise);
-}
 
 void check_reader(const Trace& trace) {
   for (Node id = 0; id < trace.task_count(); ++id) {
@@ -90,11 +87,6 @@ bool check(const std::string& path) {
   return true;
 }
 
-void replace(const std::string& path, const std::string& bytes) {
-  std::remove(path.c_str());  // Some file systems flush a file that was emptied and written again.
-  std::ofstream(path, std::ios::binary) << bytes;
-}
-
 void fuzz(const std::string& path, std::uint64_t first_seed, std::uint64_t rounds) {
   std::uint64_t opened = 0;
   for (std::uint64_t seed = first_seed; seed < first_seed + rounds; ++seed) {
@@ -121,15 +113,7 @@ void fuzz(const std::string& path, std::uint64_t first_seed, std::uint64_t round
 }  // namespace
 }  // namespace tessera::fuzz
 
-int main(int count, char** words) try {
-  if (count == 2) {
-    std::cout << (tessera::fuzz::check(words[1]) ? "opened\n" : "refused\n");
-  } else if (count == 4) {
-    tessera::fuzz::fuzz(words[1], std::stoull(words[2]), std::stoull(words[3]));
-  } else {
-    throw std::invalid_argument("usage: fuzz_trace FILE [FIRST_SEED ROUNDS]");
-  }
-} catch (const std::exception& error) {
-  std::cerr << "fuzz_trace: " << error.what() << '\n';
-  return 1;
+int main(int count, char** words) {
+  namespace fuzz = tessera::fuzz;
+  return fuzz::run("fuzz_trace", count, words, fuzz::check, fuzz::fuzz);
 }
