@@ -19,6 +19,17 @@ bool conflict(const Record& child, std::span<const Use> uses) {
   });
 }
 
+/// A suspended task resumes only when its worker's next task has ended, which may be long after its
+/// children. So one that others wait for stays for as long as its children keep ending.
+void linger(const Scope& scope) {
+  constexpr std::int64_t longest_pause = 5'000;  // Nanoseconds.
+  std::int64_t left = scope.in_flight.load(std::memory_order_relaxed);
+  for (std::int64_t since = clock_now(); left > 0 && clock_now() - since < longest_pause; relax()) {
+    const std::int64_t now_left = scope.in_flight.load(std::memory_order_relaxed);
+    if (std::exchange(left, now_left) != now_left) since = clock_now();
+  }
+}
+
 }  // namespace
 
 CpuWorker& cpu_worker_of(const Frame& frame, const char* what) {
@@ -140,7 +151,9 @@ void CpuWorker::join_replay(Children& children) noexcept {
 
 void CpuWorker::await_children(Children& children) {
   Scope& scope = children.scope;
+  const bool were_admitted = scope.log.backlog() == 0;
   admit_children(children);
+  if (were_admitted && !alone_ && this_thread.frame->record.priority > 0) linger(scope);
   Suspension suspension(*this);
   scope.waiter = &suspension;
   if (scope.in_flight.fetch_add(Scope::awaited, std::memory_order_acq_rel) != 0) suspension.wait();
