@@ -3,8 +3,11 @@
 // library for distributed memory concurrent computers", Frontiers 1992.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <tessera/per_thread.hpp>
+
+#include "planning/locked_queue.hpp"
 #include "planning/ownership.hpp"
-#include "planning/ready_queue.hpp"
 #include "policies.hpp"
 
 namespace tessera::policies {
@@ -12,13 +15,18 @@ namespace {
 
 class Static final : public Scheduler {
  public:
+  /// A device's prefetches go in the order of the pushes, which only one lock for all keeps.
   [[nodiscard]] Traits traits() const override {
-    return {.ready_when_queued = true, .device_lookahead = 8, .takes_parameter = true};
+    return {.concurrent = cores_alone_,
+            .ready_when_queued = true,
+            .device_lookahead = 8,
+            .takes_parameter = true};
   }
 
   void start(const Setup& setup) override {
     workers_ = setup.machine.workers;
-    queues_ = std::vector<ReadyQueue<Task>>(workers_.size());
+    cores_alone_ = setup.machine.count(cpu) == std::ssize(workers_);
+    queues_ = std::vector<LockedQueue>(workers_.size());
     if (setup.parameter.empty() && setup.mapping) {
       users_mapping_ = setup.mapping;
     } else if (setup.parameter == "cyclic") {
@@ -33,36 +41,45 @@ class Static final : public Scheduler {
   void push(Task task) override {
     const Worker owner = owner_of(task);
     task.prefetch(owner);
-    queues_[owner.index()].push(task, task.priority());
+    queues_[owner.index()].push(task);
   }
 
-  std::optional<Task> pop(Worker worker) override { return queues_[worker.index()].pop(); }
+  std::optional<Task> pop(Worker worker) override { return queues_[worker.index()].pop(worker); }
 
  private:
   Worker owner_of(Task task) {
     const std::optional<TilePosition> tile = task.tile();
     if (tile && users_mapping_) {
       const int workers = static_cast<int>(workers_.size());
+      std::unique_lock lock(mapping_lock_);
       const int owner = users_mapping_(*tile, workers);
+      lock.unlock();
       if (owner < 0 || owner >= workers) {
         throw Error(fmt::format("the mapping gives worker {}, but the workers are 0 to {}", owner,
                                 workers - 1));
       }
       if (workers_[owner].can_run(task)) return workers_[owner];
     }
-    able_.clear();
-    for (const Worker worker : workers_) {
-      if (worker.can_run(task)) able_.push_back(worker);
-    }
-    if (tile) return able_[owner_(*tile, static_cast<int>(able_.size()))];
-    return able_[task.data_id().value_or(task.sequence()) % able_.size()];
+    const std::span<const Worker> able = able_to_run(task);
+    if (tile) return able[owner_(*tile, static_cast<int>(able.size()))];
+    return able[task.data_id().value_or(task.sequence()) % able.size()];
+  }
+
+  [[nodiscard]] std::span<const Worker> able_to_run(Task task) const {
+    if (cores_alone_ && task.for_any_cpu()) return workers_;
+    auto& able = per_thread<std::vector<Worker>, Static>();
+    able.clear();
+    std::ranges::copy_if(workers_, std::back_inserter(able),
+                         [&](Worker worker) { return worker.can_run(task); });
+    return able;
   }
 
   std::vector<Worker> workers_;
-  std::vector<ReadyQueue<Task>> queues_;
+  bool cores_alone_ = false;
+  std::vector<LockedQueue> queues_;
   int (*owner_)(const TilePosition&, int) = block_owner;
   Mapping users_mapping_;
-  std::vector<Worker> able_;
+  alignas(64) SpinLock mapping_lock_;  // The user's function need not be safe for threads.
 };
 
 }  // namespace

@@ -12,8 +12,8 @@
 #include <tessera/per_thread.hpp>
 #include <tessera/spin_lock.hpp>
 
+#include "planning/locked_queue.hpp"
 #include "planning/ownership.hpp"
-#include "planning/ready_queue.hpp"
 #include "policies.hpp"
 
 namespace tessera::policies {
@@ -48,33 +48,6 @@ class alignas(64) LocalQueue {
   std::atomic<bool> empty_{true};
   SpinLock lock_;
   std::deque<Task> tasks_;
-};
-
-class alignas(64) LockedQueue {
- public:
-  /// The priority of its first task, or `none`.
-  [[nodiscard]] long long top() const { return top_.load(std::memory_order_relaxed); }
-  static constexpr long long none = -(1LL << 40);
-
-  void push(Task task) {
-    const int priority = task.priority();
-    const std::lock_guard lock(lock_);
-    tasks_.push(task, priority);
-    top_.store(tasks_.top_priority(), std::memory_order_relaxed);
-  }
-
-  std::optional<Task> pop(Worker worker) {
-    if (top() == none) return std::nullopt;
-    const std::lock_guard lock(lock_);
-    const std::optional<Task> task = tasks_.pop([&](Task task) { return worker.can_run(task); });
-    top_.store(tasks_.empty() ? none : tasks_.top_priority(), std::memory_order_relaxed);
-    return task;
-  }
-
- private:
-  std::atomic<long long> top_{none};
-  SpinLock lock_;
-  ReadyQueue<Task> tasks_;
 };
 
 class WorkStealing : public Scheduler {
