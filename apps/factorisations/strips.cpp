@@ -96,9 +96,10 @@ Index choose_tile(const State& state, const Runtime& runtime) {
   const Machine& machine = runtime.machine();
   if (state.tile != 0) return std::min(state.tile, state.cols);
   // Wider strips run nearer the peak. Narrower ones give more tasks, and less work in panels.
-  constexpr Index multiple = 48;
-  constexpr Index strips_across = 20;
-  Index tile = std::clamp<Index>(state.depth() / strips_across / multiple * multiple, 96, 768);
+  // This many keep 2 cores and 16 within 15% of their best.
+  constexpr Index multiple = 16;
+  constexpr Index strips_across = 32;
+  Index tile = std::clamp<Index>(state.depth() / strips_across / multiple * multiple, 32, 768);
   if (machine.count(cuda) > 0) {
     constexpr Index least_gpu_tile = 64;
     // A panel's work grows with its width, which only a GPU can afford.

@@ -17,7 +17,15 @@ using detail::divide_up;
 
 // Pairs for a few milliseconds on a core.
 constexpr Index plain_pairs_a_piece = Index{1} << 20U;
-constexpr Index tuned_pairs_a_piece = Index{1} << 23U;
+
+/// The tuned kernel is quicker, so its pieces are larger, as long as there are enough of them.
+Index tuned_pairs_a_piece(const State& state) {
+  constexpr double enough = 256;
+  const auto points = static_cast<double>(state.points_a_set);
+  const double pairs = static_cast<double>(state.sets) * points * points;
+  return static_cast<Index>(
+      std::clamp<double>(pairs / enough, plain_pairs_a_piece, 8 * plain_pairs_a_piece));
+}
 
 /// How the work is cut: into layers of sets, and each layer into parts.
 struct Cut {
@@ -199,7 +207,7 @@ void run_base(State& state, kit::Run& run) {
 }
 
 void run_tuned(State& state, kit::Run& run) {
-  Tasks tasks(state, run, tuned_pairs_a_piece);
+  Tasks tasks(state, run, tuned_pairs_a_piece(state));
   tasks.count("pairs", tasks.make_all_groups(), group_size, count_groups, "tessera_tpacf_tuned");
 }
 
