@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25.1...4.0)
-project(Tessera VERSION 0.1.0 LANGUAGES CXX
+project(Tessera VERSION 1.0.0 LANGUAGES CXX
         DESCRIPTION "A task runtime for tiled programs on CPU cores and GPUs")
 
 include(cmake/Settings.cmake)

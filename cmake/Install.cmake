@@ -31,7 +31,7 @@ if(PROJECT_IS_TOP_LEVEL)
   install(DIRECTORY apps/examples DESTINATION ${manual_folder}/apps PATTERN CMakeLists.txt EXCLUDE)
 endif()
 install(EXPORT Tessera NAMESPACE Tessera:: FILE TesseraTargets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(package/TesseraConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/TesseraConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/TesseraConfig.cmake cmake/NvccCxx20.cmake
   ${PROJECT_BINARY_DIR}/package/TesseraConfigVersion.cmake DESTINATION ${package_folder})
 

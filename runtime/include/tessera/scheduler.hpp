@@ -123,8 +123,8 @@ namespace detail {
 /// runs. Its own layout never changes.
 struct PluginStamp {
   char mark[24] = "Tessera plug-in, built:";
-  std::uint32_t major = 0;
-  std::uint32_t minor = 1;
+  std::uint32_t major = 1;
+  std::uint32_t minor = 0;
   /// Tells apart headers of one version, and most forms of the standard library.
   std::uint64_t layout = [] {
     std::uint64_t all = 0;

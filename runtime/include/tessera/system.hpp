@@ -8,7 +8,7 @@
 
 namespace tessera {
 
-/// The library's version, as in "0.1.0".
+/// The library's version, as in "1.0.0".
 std::string_view version();
 
 /// The most memory that this process can have: the machine's, or less under a cgroup or an rlimit.

@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(Outside LANGUAGES CXX)
-find_package(Tessera 0.1 REQUIRED)
+find_package(Tessera 1.0 REQUIRED)
 
 add_executable(sum sum.cpp)
 target_link_libraries(sum PRIVATE Tessera::tessera)
