@@ -70,7 +70,9 @@ class Frugal final : public ts::Scheduler {
     Plan plan;
     for (const ts::Worker worker : workers_) plan.push_back({worker});
     std::vector<ts::Task> tasks(all.begin(), all.end());
-    std::ranges::stable_sort(tasks, {}, [&](ts::Task task) { return -plan[0].seconds(task); });
+    std::ranges::sort(tasks, {}, [&](ts::Task task) {
+      return std::pair(-plan[0].seconds(task), task.sequence());
+    });
     for (const ts::Task task : tasks) {
       Lane* best = plan.data();
       for (Lane& lane : plan)
