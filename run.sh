@@ -27,14 +27,17 @@ if [[ -n ${OMPI_COMM_WORLD_SIZE-} ]]; then
     build "$root/build" tessera_cli -DTESSERA_MPI=ON
   ) 8<"$root/run.sh"
 fi
-build "$root/build" tessera_cli
-if (($# > 0)); then exec "$root/build/bin/tessera" "$@"; fi
+if (($# > 0)); then
+  build "$root/build" tessera_cli
+  exec "$root/build/bin/tessera" "$@"
+fi
 
-"$root/build/bin/tessera" run life
+build "$root/build" tessera_first_run
+"$root/build/apps/cli/tessera_first_run" run life --devices none
 self=$(printf %q "$0")
 cat <<END
 
-That was Conway's Life, run as tiled tasks. Try next:
+That was Conway's Life, run as tiled tasks. Try these; the first builds the rest of the command:
   $self run life --output life.png
   $self run cholesky --size 4096 --check --trace cholesky.trace
   $self report cholesky.trace

@@ -43,11 +43,13 @@ if(TESSERA_SANITIZE)
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${TESSERA_SANITIZE};-fno-sanitize-recover=all;-g1;-O1>")
   add_link_options(-fsanitize=${TESSERA_SANITIZE})
 endif()
-# With CMAKE_UNITY_BUILD, a target's sources are compiled as one file. GCC then takes them for
-# headers, in which it warns of a member whose type is in an anonymous namespace.
-if(CMAKE_UNITY_BUILD)
+# A unity build compiles several sources as one file. GCC then takes them for headers, in which it
+# warns of a member whose type is in an anonymous namespace.
+add_compile_options(
+  "$<$<AND:$<BOOL:$<TARGET_PROPERTY:UNITY_BUILD>>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:-Wno-subobject-linkage>")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+if(TESSERA_SANITIZE)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endif()
 
 find_package(Threads REQUIRED)
@@ -59,6 +61,11 @@ function(tessera_add_part name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PRIVATE tessera_headers fmt::fmt)
   target_compile_options(${name} PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
+  # Joining its files saves reading the same headers again and again. With tests they stay apart, so
+  # that an edit compiles little and tools know each file. The sanitizers' builds find any clash.
+  if(NOT TESSERA_TESTS OR TESSERA_SANITIZE)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
+  endif()
   set_property(GLOBAL APPEND PROPERTY TESSERA_PARTS ${name})
 endfunction()
 

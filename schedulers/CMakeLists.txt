@@ -5,3 +5,5 @@ tessera_add_part(tessera_schedulers
   planning/annealer.cpp planning/frugal.cpp planning/graph.cpp planning/list_policy.cpp
   planning/power.cpp planning/schedule.cpp planning/window.cpp)
 target_include_directories(tessera_schedulers PUBLIC .)
+# A policy that is added here may use any name.
+set_target_properties(tessera_schedulers PROPERTIES UNITY_BUILD "${CMAKE_UNITY_BUILD}")

@@ -10,6 +10,7 @@ tessera_add_app_test(mpirun_test mpirun_test.cpp checkpoint_test.cpp)
 add_test(NAME Scripts.InstallOnlyWhatIsMissing COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts_test.sh)
 
 if(TESSERA_APPS)
+  add_test(NAME Scripts.TheFirstRunPlaysLife COMMAND tessera_first_run run life --devices none --check)
   add_test(NAME Shell.CompletionAndTheManualPageKnowTheCommands
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/shell_test.sh $<TARGET_FILE:tessera_cli> ${PROJECT_SOURCE_DIR})
 endif()

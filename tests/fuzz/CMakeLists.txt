@@ -25,7 +25,7 @@ add_test(NAME Fuzz.NoGraphBreaksTheReadersOrTheSimulator
 set_tests_properties(Fuzz.NoGraphBreaksTheReadersOrTheSimulator PROPERTIES TIMEOUT 120)
 
 add_executable(fuzz_apps fuzz_apps.cpp)
-target_link_libraries(fuzz_apps PRIVATE tessera_arguments)
+target_link_libraries(fuzz_apps PRIVATE tessera_arguments tessera_suite)
 add_dependencies(fuzz_apps tessera_cli)
 target_compile_definitions(fuzz_apps PRIVATE SUITE="${PROJECT_SOURCE_DIR}/apps/suite")
 target_compile_options(fuzz_apps PRIVATE -O0)

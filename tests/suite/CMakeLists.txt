@@ -4,7 +4,8 @@ endif()
 
 # What is asked of every app, whichever there are.
 add_library(tessera_test_suite STATIC runs.cpp)
-target_link_libraries(tessera_test_suite PUBLIC tessera_arguments tessera_test_support GTest::gtest)
+target_link_libraries(tessera_test_suite
+  PUBLIC tessera_arguments tessera_suite tessera_test_support GTest::gtest)
 target_compile_options(tessera_test_suite PRIVATE -O0)
 
 tessera_add_app_test(suite_test suite_test.cpp LIBRARIES tessera_test_suite)
