@@ -36,7 +36,11 @@ void Team::compare_bodies(PairJob& job) {
     job.clear_padding(job.has_update ? job.output.data() : bodies_.data(),
                       static_cast<std::size_t>(job.count()));
   }
-  require_same(rt_, "the bodies that they give the pair helper", job.input);
+  require_same(rt_,
+               job.clear_padding != nullptr
+                   ? "the bodies that they give the pair helper"
+                   : "the bodies that they give the pair helper, or in their padding",
+               job.input);
 }
 
 void Team::submit_and_wait(const std::function<void()>& submit) const {

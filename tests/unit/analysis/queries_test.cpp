@@ -87,7 +87,8 @@ TEST(TaskIndex, StretchesAgreeWithAFullSearch) {
       stretch(task.ended);
     }
     ASSERT_EQ(index.stretch_before(worker, stream, time).to, before);
-    ASSERT_EQ(index.stretch_after(worker, stream, time).from, after);
+    const TaskIndex::Stretch next = index.stretch_after(worker, stream, time);
+    ASSERT_EQ(next.task == Trace::no_task ? INT64_MAX : next.from, after);
     const WhyIdle why = why_idle(index, worker, time, stream);
     ASSERT_LE(why.from, time);
     ASSERT_GT(why.to, time);

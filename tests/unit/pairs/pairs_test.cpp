@@ -185,7 +185,8 @@ TEST(PairsOnRanks, GiveTheBitsOfOneRank) {
   };
   const auto sums = [&](Runtime& rt) {
     std::vector<Padded> bodies(701);
-    std::memset(bodies.data(), rt.rank(), bodies.size() * sizeof(Padded));
+    std::memset(bodies.data(), detail::can_clear_padding ? rt.rank() : 0,
+                bodies.size() * sizeof(Padded));
     for (int i = 0; Padded & body : bodies)
       body.x = std::sin(i) * 9, body.y = std::cos(1.3 * i) * 9, body.number = i, ++i;
     std::array all{std::vector<double>(701, rt.rank()), std::vector<double>(701, rt.rank())};
