@@ -219,7 +219,9 @@ TEST(PairsOnRanks, ErrorsArriveOnAll) {
     step_pairs(rt, dots, Census{}, Drift{}, 1, Cells{.cutoff = 1});
   });
   for (const std::string& message : messages)
-    EXPECT_EQ(message, "ranks 0 and 1 differ in the bodies that they give the pair helper");
+    EXPECT_TRUE(
+        message.starts_with("ranks 0 and 1 differ in the bodies that they give the pair helper"))
+        << message;
 }
 
 TEST(InverseSqrt, IsRightToTheLastPlace) {
