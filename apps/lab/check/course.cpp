@@ -15,6 +15,8 @@
 #include <tessera/trace.hpp>
 #include <utility>
 
+#include "watch.hpp"
+
 namespace tessera::lab {
 namespace {
 
@@ -31,7 +33,6 @@ constexpr std::array labs{Lab{"tiles and load balance", check_tiles},
 
 // A lab's program needs well under a second. This many times --timeout allow for a slow machine.
 constexpr double patience_with_a_program = 15;
-constexpr std::size_t most_printed_bytes = 1500;
 
 /// In lines that fit a terminal, below a finding. A line that starts with a space stays whole.
 std::string indented(const std::string& advice) {

@@ -25,11 +25,11 @@ namespace tessera::lab {
 
 /// All that the child tells its parent. Texts are cut to fit.
 struct Notes {
-  enum class Call { none, start, traits, announce, push, pop, done, counters, destroy };
+  enum class Method { none, start, traits, announce, push, pop, done, counters, destroy };
 
   /// What one thread is asking of the policy.
   struct Thread {
-    std::atomic<Call> call{Call::none};
+    std::atomic<Method> call{Method::none};
     std::atomic<std::uint64_t> calls{0};
     std::array<char, 64> task{};
     std::array<char, 32> worker{};
@@ -51,10 +51,9 @@ struct Notes {
 
 namespace {
 
-using Call = Notes::Call;
+using Method = Notes::Method;
 using Outcome = Verdict::Outcome;
 
-constexpr std::size_t most_printed_bytes = 1500;
 // A loop that allocates must not bring the machine down before it is found to be one.
 constexpr std::size_t most_resident_bytes = std::size_t{2} << 30U;
 
@@ -70,7 +69,7 @@ thread_local Notes::Thread* this_thread = nullptr;
 /// Exists during a call to the policy.
 class InCall {
  public:
-  InCall(Notes& notes, Call call, std::string_view task = "", std::string_view worker = "") {
+  InCall(Notes& notes, Method call, std::string_view task = "", std::string_view worker = "") {
     if (this_thread == nullptr)
       this_thread = &notes.threads[notes.threads_seen++ % notes.threads.size()];
     put(this_thread->task, task);
@@ -80,7 +79,7 @@ class InCall {
   }
   InCall(const InCall&) = delete;
   InCall& operator=(const InCall&) = delete;
-  ~InCall() { this_thread->call = Call::none; }
+  ~InCall() { this_thread->call = Method::none; }
 };
 
 class Watched final : public Scheduler {
@@ -91,47 +90,47 @@ class Watched final : public Scheduler {
       counts_.emplace(graph.names[name], &notes.held[name]);
   }
   ~Watched() override {
-    const InCall call(notes_, Call::destroy);
+    const InCall call(notes_, Method::destroy);
     policy_.reset();
   }
 
   [[nodiscard]] Traits traits() const override {
-    const InCall call(notes_, Call::traits);
+    const InCall call(notes_, Method::traits);
     return policy_ ? policy_->traits() : Traits{};
   }
   void start(const Setup& setup) override {
     ++notes_.progress;
-    const InCall call(notes_, Call::start);
+    const InCall call(notes_, Method::start);
     policy_ = start_scheduler_alone(name_, setup);
   }
   void announce(std::span<const Task> tasks) override {
     ++notes_.progress;
-    const InCall call(notes_, Call::announce, tasks.empty() ? "" : tasks.front().name());
+    const InCall call(notes_, Method::announce, tasks.empty() ? "" : tasks.front().name());
     policy_->announce(tasks);
   }
   void push(Task task) override {
     hold(task);
-    const InCall call(notes_, Call::push, task.name());
+    const InCall call(notes_, Method::push, task.name());
     policy_->push(task);
   }
   void push_all(std::span<const Task> tasks) override {
     for (const Task task : tasks) hold(task);
-    const InCall call(notes_, Call::push, tasks.empty() ? "" : tasks.front().name());
+    const InCall call(notes_, Method::push, tasks.empty() ? "" : tasks.front().name());
     policy_->push_all(tasks);
   }
   std::optional<Task> pop(Worker worker) override {
-    const InCall call(notes_, Call::pop, "", worker.name());
+    const InCall call(notes_, Method::pop, "", worker.name());
     const std::optional<Task> task = policy_->pop(worker);
     if (task) let_go(*task);
     return task;
   }
   void done(Task task, Worker worker) override {
     ++notes_.progress;
-    const InCall call(notes_, Call::done, task.name(), worker.name());
+    const InCall call(notes_, Method::done, task.name(), worker.name());
     policy_->done(task, worker);
   }
   [[nodiscard]] std::vector<Counter> counters() const override {
-    const InCall call(notes_, Call::counters);
+    const InCall call(notes_, Method::counters);
     return policy_->counters();
   }
 
@@ -231,23 +230,23 @@ std::string place_of(const Notes::Thread& thread, const std::string& held) {
   const char* task = thread.task.data();
   const char* worker = thread.worker.data();
   switch (thread.call.load()) {
-    case Call::start:
+    case Method::start:
       return "as it was loaded, made or started";
-    case Call::traits:
+    case Method::traits:
       return "in traits";
-    case Call::announce:
+    case Method::announce:
       return fmt::format("in announce, given the tasks from '{}' on", task);
-    case Call::push:
+    case Method::push:
       return fmt::format("in push, given task '{}'", task);
-    case Call::pop:
+    case Method::pop:
       return fmt::format("in pop, asked by {} while it held {}", worker, held);
-    case Call::done:
+    case Method::done:
       return fmt::format("in done, told that task '{}' had ended on {}", task, worker);
-    case Call::counters:
+    case Method::counters:
       return "in counters";
-    case Call::destroy:
+    case Method::destroy:
       return "in its destructor";
-    case Call::none:
+    case Method::none:
       break;
   }
   return "between its calls, while it held " + held;
@@ -332,7 +331,7 @@ class Child {
     std::string what = fmt::format("called exit({})", WEXITSTATUS(status_));
     if (WIFSIGNALED(status_)) what = fmt::format("crashed ({})", strsignal(WTERMSIG(status_)));
     if (stuck_) what = bloated_ ? "takes memory without end" : "loops or waits for ever";
-    const bool holds_back = stuck_ && !bloated_ && thread.call == Call::none;
+    const bool holds_back = stuck_ && !bloated_ && thread.call == Method::none;
     return {stuck_ ? Outcome::stuck : Outcome::failed,
             holds_back
                 ? fmt::format("scheduler '{}' holds back {} for ever: it answers every call, "
@@ -370,8 +369,8 @@ class Child {
       const Notes::Thread& thread = notes_->threads[i];
       if (thread.crashed) return thread;
       const bool moved_on = stuck_ && !bloated_ && thread.calls != calls_at_half_time_[i];
-      if (thread.call == Call::none || moved_on) continue;
-      if (found == &nobody || thread.call != Call::pop) found = &thread;
+      if (thread.call == Method::none || moved_on) continue;
+      if (found == &nobody || thread.call != Method::pop) found = &thread;
     }
     return *found;
   }

@@ -10,6 +10,9 @@
 
 namespace tessera::lab {
 
+/// How much is shown of what a failed policy or program has printed.
+inline constexpr std::size_t most_printed_bytes = 1500;
+
 struct Verdict {
   /// `refused` is an `OptionError`: the policy's name or parameters are wrong.
   enum class Outcome { passed, skipped, refused, failed, stuck };

@@ -75,6 +75,10 @@ void submit(Runtime& runtime, const Matrix<double>& a, const Value<int>& info, O
 Index choose_tile(const State& state, const Machine& machine);
 /// How many tiles, from the first, may be updated several at a time without changing a bit.
 Index joinable_tiles(Index order, Index tile);
+/// How many tiles one task updates, so that a triangle of `across` tiles a side makes about so many
+/// tasks. It is a power of two.
+Index tiles_in_block(Index across, Index tasks);
+inline constexpr Index tallest_block = 8;  ///< In tiles.
 void factorise_in_tiles(State& state, kit::Run& run);
 
 // ranks.cpp

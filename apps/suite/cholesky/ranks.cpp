@@ -5,7 +5,6 @@
 // ring of a few buffers: a rank then receives into pages that it has already, and holds no more
 // than the ring, however far ahead the others are.
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <dense/kernels.hpp>
 #include <kit/workers.hpp>
@@ -24,9 +23,7 @@ using dense::View;
 constexpr Index window = 4;
 /// A task updates a block of tiles, as in tiled.cpp. The next panel may have to wait for it, so
 /// blocks shrink until each core has about this many in a step.
-constexpr Index tasks_per_step = 3;
-constexpr Index most_tiles_in_block = 16;
-constexpr Index tallest_block = 8;
+constexpr Index tasks_per_core = 3;
 
 void factorise_and_share(View a, View shared, int& info) {
   info = dense::cpu_blas().potrf(a);
@@ -38,9 +35,9 @@ void solve_and_share(ConstView l, View b, View shared) {
   dense::copy(b, shared);
 }
 
-class Factorisation {
+class SpreadFactorisation {
  public:
-  Factorisation(Runtime& runtime, dense::Part& part, Index order)
+  SpreadFactorisation(Runtime& runtime, dense::Part& part, Index order)
       : runtime_(runtime),
         rows_(part.rows),
         cols_(part.cols),
@@ -125,9 +122,7 @@ class Factorisation {
   }
 
   void submit_updates(Index k) {
-    const Index tiles_left = (tiles_ - k) * (tiles_ - k) / 2;
-    const auto area = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(
-        std::clamp<Index>(tiles_left / (tasks_per_step * cores_), 1, most_tiles_in_block))));
+    const Index area = tiles_in_block(tiles_ - k, tasks_per_core * cores_);
     for (Index j = k + 1, width = 0; j < tiles_; j += width) {
       // Two columns go together if they and their factors lie side by side.
       const bool paired = area >= tallest_block && j > k + 1 && j + 1 < joinable_ &&
@@ -203,7 +198,7 @@ void factorise_on_ranks(State& state, kit::Run& run) {
   Runtime& runtime = run.runtime();
   dense::Part& part = own_part(state, runtime);
   const std::vector<double> before = dense::diagonal_of(runtime, part, state.order());
-  Factorisation factorisation(runtime, part, state.order());
+  SpreadFactorisation factorisation(runtime, part, state.order());
   const Index refused = factorisation.run(state, run);
 
   std::vector<double>& roots = state.spread->roots =

@@ -18,7 +18,6 @@ namespace {
 /// On cores, one task updates a block of several tiles, because OpenBLAS then repacks their factors
 /// less often. Larger blocks than this gain little more.
 constexpr Index most_tiles_in_block = 16;
-constexpr Index tallest_block = 8;
 /// Blocks shrink with what is left of the matrix, so that a step keeps at least about this many
 /// tasks. More would suit machines with many dozens of cores, and cost the others a few percent.
 constexpr Index tasks_per_step = 20;
@@ -116,9 +115,7 @@ class Factorisation {
   /// The sides of a block are powers of two and it ends at multiples of them, so it depends on just
   /// one block of the step before.
   void submit_updates(Index k) {
-    const Index tiles_left = (tiles_ - k) * (tiles_ - k) / 2;
-    const auto area = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(
-        std::clamp<Index>(tiles_left / tasks_per_step, 1, most_tiles_in_block))));
+    const Index area = tiles_in_block(tiles_ - k, tasks_per_step);
     for (Index j = k + 1, width = 0; j < tiles_; j += width) {
       // The next step waits for column k + 1, so that one goes alone.
       width = area >= tallest_block && j > k + 1 && j % 2 == 0 && j + 1 < joinable_ ? 2 : 1;
@@ -234,6 +231,11 @@ Index choose_tile(const State& state, const Machine& machine) {
 // have a kernel of their own. A depth beyond 384 it may halve.
 Index joinable_tiles(Index order, Index tile) {
   return tile > 100 && tile % (tile > 384 ? 32 : 16) == 0 ? order / tile : 0;
+}
+
+Index tiles_in_block(Index across, Index tasks) {
+  const Index area = std::clamp<Index>(across * across / 2 / tasks, 1, most_tiles_in_block);
+  return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(area)));
 }
 
 void factorise_in_tiles(State& state, kit::Run& run) {

@@ -40,7 +40,8 @@ std::uint32_t* count_batch(Values values, Bin* bins, std::uint32_t* overflowed) 
   return overflowed;
 }
 
-void count(Values values, std::span<Bin> bins, Used& used, std::span<std::uint32_t> overflowed) {
+void count_part(Values values, std::span<Bin> bins, Used& used,
+                std::span<std::uint32_t> overflowed) {
   std::fill(bins.begin() + used.first, bins.begin() + used.end, 0);
   std::uint32_t least = ~0U;
   std::uint32_t greatest = 0;
@@ -62,7 +63,7 @@ void count(Values values, std::span<Bin> bins, Used& used, std::span<std::uint32
 
 /// The bins are a grid with `State::period` in a row. A strip of its columns has a fair share of
 /// the used ones, wherever they are.
-void merge(Range<std::span<const Bin>> parts, Range<const Used&> used, GridView<Bin> strip) {
+void merge_strip(Range<std::span<const Bin>> parts, Range<const Used&> used, GridView<Bin> strip) {
   for (Index row = 0; row < strip.height(); ++row) std::fill_n(strip.row(row), strip.width(), 0);
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const auto [first, end] = used[i];
@@ -101,10 +102,11 @@ void run_on_cores(State& state, kit::Run& run) {
 
   repeat(state, run, sets, /*gpu_alone=*/false, [&](Index set) {
     for (Index part = 0; part < parts.count; ++part)
-      runtime.submit("count", count, read(values[part]), write(own[set][part]),
+      runtime.submit("count", count_part, read(values[part]), write(own[set][part]),
                      write(used[set][part]), scratch<std::uint32_t>(values[part].size() / 256));
     for (Index strip = 0; strip < strips; ++strip)
-      runtime.submit("merge", merge, read(own[set]), read(used[set]), overwrite(bins.tile(strip)));
+      runtime.submit("merge", merge_strip, read(own[set]), read(used[set]),
+                     overwrite(bins.tile(strip)));
   });
 }
 

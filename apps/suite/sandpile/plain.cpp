@@ -10,7 +10,7 @@ namespace tessera::apps::sandpile {
 namespace {
 
 /// One step for the cells of a box. Returns whether it changed any. `nothing` is a row of zeros.
-bool topple(State& state, const Box& box, const Cell* nothing) {
+bool topple_box(State& state, const Box& box, const Cell* nothing) {
   const Index width = state.width();
   const Index first = std::max<Index>(box.origin.x, 1);
   const Index end = std::min(box.end(0), width - 1);
@@ -39,7 +39,7 @@ void run_seq(State& state, kit::Run& run) {
   const std::vector<Cell> nothing(state.width());
   for (Index& step = state.last_change = run.first_step(); step < state.steps; ++step) {
     classroom::begin_step(run, state, step);
-    if (!topple(state, {{}, state.now.size}, nothing.data())) break;
+    if (!topple_box(state, {{}, state.now.size}, nothing.data())) break;
     std::swap(state.now, state.next);
   }
 }
@@ -55,7 +55,7 @@ void run_omp(State& state, kit::Run& run) {
 #pragma omp parallel for schedule(static) reduction(|| : changed)
     for (const Box& tile : tiles) {
       const Mark mark(marks, "topple", tile);
-      if (vectorised([&] { return topple(state, tile, nothing.data()); })) changed = true;
+      if (vectorised([&] { return topple_box(state, tile, nothing.data()); })) changed = true;
     }
     if (!changed) break;
     std::swap(state.now, state.next);

@@ -25,7 +25,7 @@ struct PixelBox {
   }
 };
 
-void fill(Bitmap& target, PixelBox area, ImU32 colour) {
+void fill_box(Bitmap& target, PixelBox area, ImU32 colour) {
   const ImU32 alpha = colour >> 24U;
   for (int y = area.top; y < area.bottom; ++y) {
     ImU32* row = target.pixels.data() + std::ptrdiff_t{y} * target.width;
@@ -87,7 +87,7 @@ void triangle(Bitmap& target, PixelBox clip, ImDrawVert a, ImDrawVert b, ImDrawV
     row.top = y;
     row.bottom = y + 1;
     if (a.col == b.col && a.col == c.col) {
-      fill(target, row, a.col);
+      fill_box(target, row, a.col);
       continue;
     }
     ImU32* pixels = target.pixels.data() + std::ptrdiff_t{y} * target.width;
@@ -124,7 +124,7 @@ void draw_command(const ImDrawList& list, const ImDrawCmd& command, Bitmap& targ
     }
     const PixelBox area = clip.within(a.pos, c.pos);
     if (a.uv.x == c.uv.x) {
-      fill(target, area, a.col);
+      fill_box(target, area, a.col);
     } else {
       copy(target, area, *static_cast<const Bitmap*>(command.GetTexID()), a, c);
     }
