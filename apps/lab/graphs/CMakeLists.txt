@@ -8,7 +8,7 @@ target_link_libraries(tessera_lab_graphs PUBLIC tessera PRIVATE tessera_io_json 
 target_compile_options(tessera_lab_graphs PRIVATE -O1 -ffp-contract=off)
 
 # A module, so that only those who read these two formats wait for their libraries to load.
-tessera_add_module(graph_readers dax.cpp dot.cpp)
+tessera_add_module(graph_readers dax.cpp dot.cpp dot_limits.cpp)
 target_link_libraries(tessera_graph_readers PRIVATE
   tessera_lab_graphs tessera_io_text PkgConfig::cgraph pugixml::pugixml)
 target_compile_options(tessera_graph_readers PRIVATE -O1)

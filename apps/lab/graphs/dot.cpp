@@ -70,6 +70,7 @@ bool close_what_is_open(std::string_view text) {
 }
 
 Dot parse(const io::TextFile& file) {
+  require_dot_within_limits(file);
   complaints.clear();
   agseterrf([](char* text) {
     if (complaints.size() < 1000) complaints += text;
@@ -89,6 +90,8 @@ Dot parse(const io::TextFile& file) {
   }
   const std::string faults = complaints;
   const bool left_open = close_what_is_open(file.text());
+  if (faults.find("memory exhausted") != std::string::npos)  // The parser's stack is full.
+    fail(file, "a statement chains more edges than the limit of about 2,400; split it");
   // Warnings count too: the library reads `cost=1e3` as two words, and only warns.
   if (!faults.empty()) {
     std::string_view all = faults;

@@ -26,6 +26,7 @@ TaskGraph read_wfformat(const io::Json& root);
 // In the module graph_readers.
 extern "C" void tessera_read_dax(const io::TextFile& file, TaskGraph& graph);
 extern "C" void tessera_read_dot(const io::TextFile& file, double flops, TaskGraph& graph);
+void require_dot_within_limits(const io::TextFile& file);
 
 TaskGraph generate(const std::string& name, const std::string& parameters);
 

@@ -237,5 +237,44 @@ TEST(GraphCommand, RefusesADotFileWhoseGroupsMakeMillionsOfEdges) {
   EXPECT_NE(refused.err.find("groups in braces"), std::string::npos) << refused.err;
 }
 
+std::string numbered(const std::string& before, int count, const std::string& after) {
+  std::string text;
+  for (int i = 0; i < count; ++i) text.append(before).append(std::to_string(i)).append(after);
+  return text;
+}
+
+TEST(GraphCommand, ReadsDotUpToItsLimitsAndNoFurther) {
+  TemporaryFolder folder;
+  const auto read = [&](const std::string& body) {
+    return refusal(folder.write("g.dot", "digraph {" + body + "}"));
+  };
+  const auto nested = [](int depth) {
+    return std::string(depth - 1, '{') + "a" + std::string(depth - 1, '}');
+  };
+  EXPECT_EQ(read(nested(100)), "it loads");
+  EXPECT_THAT(read(nested(101)), HasSubstr("g.dot:1: braces nest over 100 deep"));
+  EXPECT_EQ(read(numbered("a [x", 200, "=1] ")), "it loads");
+  EXPECT_THAT(read(numbered("a [x", 201, "=1] ")), HasSubstr("over 200 different names"));
+  EXPECT_EQ(read(numbered("a", 2400, " -> ") + "z"), "it loads");
+  EXPECT_THAT(read(numbered("a", 2600, " -> ") + "z"), HasSubstr("chains more edges"));
+  EXPECT_THAT(read('"' + std::string(1U << 20U, 'a') + '"'), HasSubstr("longer than 1 MiB"));
+
+  const std::string braces(200, '{');
+  EXPECT_EQ(read("a [label=\"\\\"" + braces + "\"] b [label=<<b>" + braces + "</b>>] /*" + braces +
+                 "*/ //" + braces + "\n#" + braces + "\n"),
+            "it loads");
+}
+
+TEST(GraphCommand, RefusesADotFileThatWouldExhaustTheMemory) {
+  TemporaryFolder folder;
+  const std::string file =
+      folder.write("g.dot", "digraph" + std::string(100, '{') + numbered(" a", 200'000, "") +
+                                std::string(100, '}'));
+  const Outcome outcome =
+      Process({"prlimit", "--as=1000000000", tessera_command(), "graph", file}).wait();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("g.dot needs 1.5 GiB of memory"));
+}
+
 }  // namespace
 }  // namespace tessera::testing
