@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <filesystem>
 #include <io/binary_file.hpp>
+#include <io/cannot_read.hpp>
 #include <system_error>
 #include <tessera/error.hpp>
 #include <tessera/system.hpp>
@@ -13,10 +13,6 @@ namespace tessera::io {
 namespace {
 
 constexpr std::size_t bytes_a_piece = std::size_t{1} << 20U;
-
-[[noreturn]] void cannot_read(const std::string& path) {
-  throw Error(fmt::format("cannot read {}: {}", path, std::generic_category().message(errno)));
-}
 
 }  // namespace
 

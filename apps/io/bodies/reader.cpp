@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <io/bodies.hpp>
+#include <io/characters.hpp>
 #include <numeric>
 #include <tessera/system.hpp>
 #include <utility>

@@ -1,20 +1,10 @@
 #include "rows.hpp"
 
 #include <algorithm>
+#include <io/characters.hpp>
 #include <io/text_file.hpp>
 
 namespace tessera::io {
-namespace {
-
-bool is_space(char c) { return c == ' ' || c == '\t'; }
-
-}  // namespace
-
-std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
 
 std::string_view take_row(std::string_view& rest) {
   while (!rest.empty()) {
@@ -29,8 +19,8 @@ std::string_view take_row(std::string_view& rest) {
 void split_row(std::string_view row, char separator, Fields& fields) {
   fields.clear();
   const bool spaces = separator == ' ';
-  const auto ends_field = [&](char c) { return spaces ? is_space(c) : c == separator; };
-  const auto is_padding = [&](char c) { return is_space(c) && (spaces || c != separator); };
+  const auto ends_field = [&](char c) { return spaces ? is_blank(c) : c == separator; };
+  const auto is_padding = [&](char c) { return is_blank(c) && (spaces || c != separator); };
   const char* const end = row.end();
   for (const char* at = row.begin();; ++at) {
     at = std::find_if_not(at, end, is_padding);

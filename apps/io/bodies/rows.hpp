@@ -9,8 +9,6 @@ namespace tessera::io {
 /// Views into the text, without the spaces and quotes around them.
 using Fields = std::vector<std::string_view>;
 
-std::string_view trimmed(std::string_view text);
-
 /// Takes lines off `rest` until one has something other than a comment or separators. Returns that
 /// one, or nothing at the end.
 std::string_view take_row(std::string_view& rest);

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <io/characters.hpp>
 #include <io/decimal.hpp>
 #include <io/mtx.hpp>
 #include <io/reserve.hpp>
@@ -17,8 +18,6 @@ namespace tessera::io::mtx {
 namespace {
 
 constexpr Index most_rows = std::numeric_limits<std::int32_t>::max();
-
-bool is_blank(char c) { return c == ' ' || c == '\t'; }
 
 void skip_blanks(std::string_view& text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);

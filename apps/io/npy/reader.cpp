@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cerrno>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
+#include <io/cannot_read.hpp>
 #include <system_error>
 #include <tessera/error.hpp>
 #include <tessera/system.hpp>
@@ -94,10 +94,6 @@ void transpose_slabs(const T* slabs, Index slab_size, Index count, const Shape& 
       index[axis] = 0;
     }
   }
-}
-
-[[noreturn]] void cannot_read(const std::string& path) {
-  throw Error(fmt::format("cannot read {}: {}", path, std::generic_category().message(errno)));
 }
 
 }  // namespace

@@ -1,15 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <io/characters.hpp>
 #include <io/numbers.hpp>
 #include <io/pqr.hpp>
 #include <io/reserve.hpp>
 
 namespace tessera::io {
 namespace {
-
-bool is_blank(char c) { return c == ' ' || c == '\t'; }
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// The columns of the PDB format leave no blank before a coordinate of -100 or less, so a minus
 /// sign straight after decimals ends a field too: "-98.250-101.500".

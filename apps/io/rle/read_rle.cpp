@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <io/characters.hpp>
 #include <io/rle.hpp>
 #include <memory>
 #include <optional>
@@ -15,13 +16,6 @@ namespace {
 // A run holds the cells before, after and in two working boards. Patterns that leave no room for
 // that are refused while they are read.
 constexpr double copies_of_the_cells = 4;
-
-constexpr std::string_view blanks = " \t";
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
 
 /// Takes a word in lower case, however it is written, and the blanks around it.
 bool take(std::string_view& rest, std::string_view word) {
@@ -184,12 +178,12 @@ class Reader {
     while (!rest_.empty() && rest_[0] != '!') {
       const char* const at = rest_.data();
       rest_.remove_prefix(1);
-      if (*at >= '0' && *at <= '9') {
+      if (is_digit(*at)) {
         count = count.value_or(0) * 10 + (*at - '0');
         if (*count > largest_distance) file_.fail(at, "a run is too long; the limit is 10^15");
       } else if (*at == '#') {
         take_line(rest_);
-      } else if (*at != ' ' && (*at < '\t' || *at > '\r')) {
+      } else if (!is_space(*at)) {
         read_run(std::exchange(count, std::nullopt), at);
       }
     }

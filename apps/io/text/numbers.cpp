@@ -3,15 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <io/characters.hpp>
 #include <io/decimal.hpp>
 #include <io/numbers.hpp>
 
 namespace tessera::io {
-namespace {
-
-bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-}  // namespace
 
 bool Numbers::at_end() {
   while (next_ != end_ && is_space(*next_)) ++next_;

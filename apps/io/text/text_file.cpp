@@ -2,10 +2,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <io/cannot_read.hpp>
 #include <io/reserve.hpp>
 #include <io/text_file.hpp>
 #include <memory>
@@ -23,10 +23,6 @@ constexpr std::size_t bytes_a_read = std::size_t{1} << 16U;
 struct Close {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
-
-[[noreturn]] void cannot_read(const std::string& path) {
-  throw Error(fmt::format("cannot read {}: {}", path, std::generic_category().message(errno)));
-}
 
 }  // namespace
 

@@ -9,10 +9,9 @@
 #include <charconv>
 #include <cstdint>
 #include <cstring>
+#include <io/characters.hpp>
 
 namespace tessera::io::decimal {
-
-inline bool is_digit(char c) { return static_cast<unsigned char>(c - '0') < 10; }
 
 /// Appends the digits at `next` to `number`, which wraps beyond 19 of them.
 inline void append_digits(const char*& next, std::uint64_t& number) {
