@@ -82,8 +82,8 @@ State plan(const kit::Settings& settings, const Parameters& parameters) {
   settings.require_memory(
       static_cast<double>(parameters.samples) * (sizeof(Sample) + sizeof(Snapped)) +
           static_cast<double>(size[0]) * size[1] * size[2] * sizeof(Cell),
-      fmt::format("{} samples and a grid of {} x {} x {}", parameters.samples, size[0], size[1],
-                  size[2]));
+      fmt::format("a scan of {} samples with a grid of {} x {} x {}", parameters.samples, size[0],
+                  size[1], size[2]));
   return {.geometry = {{size[0], size[1], size[2]},
                        {scale[0], scale[1], scale[2]},
                        make_window(parameters)},

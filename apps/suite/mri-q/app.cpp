@@ -20,7 +20,7 @@ constexpr parboil::Tolerance tolerance{.of_largest = 1e-4, .relative = 0.002};
 /// A state whose arrays are still empty.
 State plan(const kit::Settings& settings, Index samples, Index voxels) {
   settings.require_memory(static_cast<double>(36 * samples + 20 * voxels),
-                          fmt::format("{} samples and {} voxels", samples, voxels));
+                          fmt::format("a scan of {} samples and {} voxels", samples, voxels));
   const Index limit = settings.has("first") ? settings.integer("first") : samples;
   return {.samples = samples,
           .voxels = voxels,

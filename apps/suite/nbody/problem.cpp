@@ -232,7 +232,7 @@ State generate(const kit::Settings& settings) {
   const Parameters parameters = parameters_of(settings);
   const Index count = settings.integer("size");
   settings.require_memory(bytes_a_body * static_cast<double>(count),
-                          fmt::format("{} bodies", count));
+                          fmt::format("a system of {} bodies", count));
   const auto seed = static_cast<std::uint64_t>(settings.integer("seed"));
   State state = make_state(
       parameters, parameters.box > 0 ? gas(count, parameters.box, seed) : plummer(count, seed));

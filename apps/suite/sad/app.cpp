@@ -56,7 +56,7 @@ bool is_valid(Index width, Index height) {
 State make_state(const kit::Settings& settings, Index width, Index height) {
   const Index kept = 6 * width / side * table_size;
   settings.require_memory(static_cast<double>(2 * width * height + kept * Index{sizeof(Sad)}),
-                          "frames of this size");
+                          "a search in frames of this size");
   State state(width / side, height / side, settings.rank == 0);
   if (settings.has("tile")) state.tile = settings.integer("tile");
   return state;

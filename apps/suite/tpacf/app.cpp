@@ -30,7 +30,7 @@ State plan(const kit::Settings& settings) {
   const Index points = settings.integer("size");
   // The tuned variant keeps a sorted copy, in whole groups.
   settings.require_memory(static_cast<double>(sets * (50 * points + 800)),
-                          fmt::format("{} sets of {} points", sets, points));
+                          fmt::format("a sky with {} sets of {} points", sets, points));
   return {.sets = sets,
           .points_a_set = points,
           .tile = settings.has("tile") ? settings.integer("tile") : 0};
