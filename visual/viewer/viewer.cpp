@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <ranges>
+#include <stdexcept>
 #include <thread>
 
 #include "panels/keys.hpp"
@@ -13,32 +14,13 @@
 namespace tessera::viewer {
 namespace {
 
-int index_of(const std::string& value, std::span<const char* const> names, const char* option) {
-  std::string all;
-  for (int i = 0; i < std::ssize(names); ++i) {
-    if (strcasecmp(value.c_str(), names[i]) == 0) return i;
-    all += (i == 0 ? "" : ", ") + std::string(names[i]);
-  }
-  for (char& letter : all) letter = static_cast<char>(std::tolower(letter));
-  throw OptionError(
-      fmt::format("--{} is '{}', but takes one of: {}", option, analysis::printable(value), all));
-}
-
-WindowOptions window_options(const ViewOptions& options) {
-  constexpr int longest_side = 8192;
-  if (options.width < 640 || options.height < 400 ||
-      std::max(options.width, options.height) * std::max(options.scale, 1.0) > longest_side) {
-    throw OptionError(
-        fmt::format("a window of {} by {} cannot be drawn: it takes 640 by 400 to {} pixels a "
-                    "side, once scaled",
-                    options.width, options.height, longest_side));
-  }
-  if (!std::isfinite(options.from) || !std::isfinite(options.to) ||
-      (options.to != 0 && options.to <= options.from)) {
-    throw OptionError("--from and --to take seconds, and --to must be the later");
-  }
-  if (!options.png.empty() && options.traces.empty()) throw OptionError("--png needs a trace");
-  return {options.width, options.height, options.scale, options.png.empty()};
+/// The value of an enum that has these names.
+template <class Enum>
+Enum named(const std::string& name, std::span<const char* const> names) {
+  const auto found = std::ranges::find_if(
+      names, [&](const char* known) { return strcasecmp(name.c_str(), known) == 0; });
+  if (found == names.end()) throw std::invalid_argument("the viewer has no " + name);
+  return static_cast<Enum>(found - names.begin());
 }
 
 /// Asks for the characters of the first few thousand names of each sort.
@@ -61,23 +43,21 @@ void need_names(Fonts& fonts, const Run& run) {
 }  // namespace
 
 Viewer::Viewer(const ViewOptions& options)
-    : window_(window_options(options)),
-      dark_(index_of(options.theme, std::array{"dark", "light"}, "theme") == 0) {
-  const int colouring = index_of(options.colour, colouring_names, "colour");
-  const int panel = options.panel.empty() ? -1 : index_of(options.panel, panel_names, "panel");
+    : window_({options.width, options.height, options.scale, options.png.empty()}),
+      dark_(options.theme == "dark") {
   if (options.traces.empty()) return;
   load(options.traces);
 
   Scene& scene = workspace_->scene;
-  scene.colouring = static_cast<Colouring>(colouring);
-  if (panel >= 0) scene.panel = static_cast<Panel>(panel);
+  scene.colouring = named<Colouring>(options.colour, colouring_names);
+  if (!options.panel.empty()) scene.panel = named<Panel>(options.panel, panel_names);
   if (options.from != 0 || options.to != 0) {
     constexpr double years = 1e8;  // Keeps the products finite.
     const auto time = [&](double seconds) { return std::clamp(seconds, -years, years) * 1e9; };
     scene.show({time(options.from), options.to != 0 ? time(options.to) : scene.whole().to});
   }
   const long long tasks = scene.run().trace.task_count();
-  if (options.select < -1 || options.select >= tasks) {
+  if (options.select >= tasks) {
     throw OptionError(fmt::format("--select is {}, but the trace has {} tasks, numbered from 0",
                                   options.select, tasks));
   }

@@ -11,7 +11,7 @@ namespace tessera::viewer {
 
 class Viewer {
  public:
-  /// Throws an `Error` if an option or a trace is bad, or if it needs a display and has none.
+  /// Throws an `Error` for a bad trace or `select`, or if it needs a display and has none.
   explicit Viewer(const ViewOptions& options);
 
   /// Handles what has happened, and draws. Returns false when the user has closed the window.
