@@ -65,7 +65,7 @@ class Planner {
   void run() {
     for (const std::string& cpus : request_.cpus) whole_number("cpus", cpus, 0, 4096);
     for (const std::string& workers : request_.workers)
-      whole_number("workers", workers, 1, 1 << 20);
+      whole_number("workers", workers, 1, most_simulated_workers);
     for (const std::string& policy : request_.policies) check_policy(policy);
     for (const std::string& platform : request_.platforms) {
       if (platform == recorded_platform) continue;

@@ -150,6 +150,18 @@ std::string this_machine() {
       .dump(false);
 }
 
+/// A list that `run` would not understand is wrong usage, whereas a missing device fails only its
+/// own cases. A program may have kinds of its own.
+void check_devices(const Request& request) {
+  if (!request.program.empty()) return;
+  for (const std::string& devices : request.devices) {
+    const detail::ChildResult shown =
+        detail::run_child({{detail::this_program(), "machine", "--cpus=1",
+                            "--devices=" + replaced(devices, "+", ",")}});
+    if (shown.status == 2) throw OptionError(shown.complaint());
+  }
+}
+
 std::string now() {
   std::array<char, 32> text{};
   const std::time_t time = std::time(nullptr);
@@ -169,6 +181,7 @@ bool holds_study(const std::string& folder) { return is_file(fs::path(folder) / 
 Study Study::begin(const Request& request, const std::string& folder) {
   Study study;
   study.request_ = request;
+  check_devices(request);
   study.working_folder_ = fs::current_path();
   study.settle(folder, [](const Input& input) { return input.name; });
   return study;
@@ -293,6 +306,13 @@ void Study::read_description() {
 /// Plans the study and finds out what identifies it. Nothing is written.
 void Study::describe(const Locate& source) {
   plan_.emplace(request_, source);
+  for (const std::string& policy : request_.policies) {
+    const std::string file = plugin_file(policy);
+    built_[policy] = file.empty()
+                         ? policy
+                         : built_scheduler(source({"policy", file})) + policy.substr(file.size());
+    if (!file.empty() && !file.ends_with(".so")) compiler_ = compiler_variables();
+  }
   for (const Input& input : plan_->inputs) {
     std::vector<fs::path> files = files_of(input, source(input), request_);
     if (input.role == "program") add_programs_among(request_.program, working_folder_, files);
@@ -305,13 +325,6 @@ void Study::describe(const Locate& source) {
     const bool stays = input.role == "program" || std::ranges::any_of(files, is_large);
     saved.path =
         stays ? files.front() : copy / files.front().lexically_relative(common_folder(files));
-  }
-  for (const std::string& policy : request_.policies) {
-    const std::string file = plugin_file(policy);
-    built_[policy] = file.empty()
-                         ? policy
-                         : built_scheduler(source({"policy", file})) + policy.substr(file.size());
-    if (!file.empty() && !file.ends_with(".so")) compiler_ = compiler_variables();
   }
   build_ = this_build();
   machine_ = plan_->has_real_runs() ? this_machine() : "null";

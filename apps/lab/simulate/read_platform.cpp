@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <io/json.hpp>
+#include <lab/platforms.hpp>
 #include <lab/words.hpp>
 #include <map>
 #include <set>
@@ -15,9 +16,7 @@ namespace {
 
 using io::Json;
 
-constexpr int most_workers = 16384;
 constexpr int most_memories = 2048;
-constexpr int most_ranks = 2048;
 // Past this, only the messages of a graph of ranks go between hosts.
 constexpr int most_linked_ranks = 512;
 constexpr std::size_t most_links = 1 << 20;
@@ -84,7 +83,7 @@ class Reader {
                              amount_or(*overheads, "launch", 0), amount_or(*overheads, "notice", 0),
                              amount_or(*overheads, "pin", 0)};
     }
-    ranks_ = integer_or(root_, "ranks", 1, 1, most_ranks);
+    ranks_ = integer_or(root_, "ranks", 1, 1, most_simulated_ranks);
     const bool spelt_out = std::ranges::any_of(
         list_in(root_, "workers"), [](const Json& group) { return group.find("rank") != nullptr; });
     if (wanted_ranks > 0 && !spelt_out) ranks_ = wanted_ranks;
@@ -163,7 +162,7 @@ class Reader {
                     .core = place("core"),
                     .cache = place("cache"),
                     .numa_node = place("numa_node"),
-                    .rank = rank_ + integer_or(group, "rank", 0, 0, most_ranks),
+                    .rank = rank_ + integer_or(group, "rank", 0, 0, most_simulated_ranks),
                     .idle_watts = amount_or(group, "idle_watts", 0),
                     .busy_watts = amount_or(group, "busy_watts", 0)};
     if (info.busy_watts > 0 && info.busy_watts < info.idle_watts)
@@ -173,9 +172,9 @@ class Reader {
     if (info.kind == cpu) info.core_type = std::max(core_type_named(type), 0);
     if (const Json* speed = group.find("speed")) info.speed = positive(*speed, "speed");
     if (const Json* memory = group.find("memory")) info.memory = memories_named(*memory).front();
-    for (int left = integer_or(group, "count", 1, 0, most_workers); left > 0; --left) {
-      if (workers_.size() == most_workers)
-        group.fail(fmt::format("a platform has at most {} workers", most_workers));
+    for (int left = integer_or(group, "count", 1, 0, most_simulated_workers); left > 0; --left) {
+      if (workers_.size() == most_simulated_workers)
+        group.fail(fmt::format("a platform has at most {} workers", most_simulated_workers));
       const int number = counts_[info.kind.index]++;
       info.name = fmt::format("{}{}", info.kind.name, number);
       if (const Json* bytes = group.find("memory_bytes")) {

@@ -7,6 +7,10 @@
 
 namespace tessera::lab {
 
+/// Of a simulated machine.
+inline constexpr int most_simulated_workers = 16384;
+inline constexpr int most_simulated_ranks = 2048;
+
 /// From the name of a shipped platform, a platform file, or a trace. A trace's platform gets the
 /// times that the run does not show from this machine's cost models, if they are of the same
 /// hardware. Throws an `Error` that names the file, the line and the cause. With `ranks`, a file's
