@@ -307,6 +307,15 @@ std::vector<std::string> run_words_of(const CLI::App& app, const lab::Command& l
   return words;
 }
 
+/// A command that takes a run repeats it, so its help leaves out the options of a single run.
+void adapt_to_repeats(CLI::App& app, const lab::Command& lab) {
+  for (const char* name : {"--output", "--trace", "--frames", "--frame-every", "--checkpoint",
+                           "--checkpoint-every", "--live", "--paused"}) {
+    app.get_option(name)->group("");
+  }
+  add_options(app, lab.options);
+}
+
 void add_lab(CLI::App& tessera, const lab::Command& lab, Arguments& arguments) {
   CLI::App& command = add_lab_name(tessera, lab);
   CLI::Option* words = nullptr;
@@ -396,7 +405,7 @@ Arguments parse_arguments(int count, const char* const* words, const std::vector
     CLI::App& parent = *tessera.get_subcommand(line[1]);
     for (const kit::App& app : apps) {
       CLI::App& command = add_app(parent, app, arguments);
-      if (lab_takes_a_run) add_options(command, named->options);
+      if (lab_takes_a_run) adapt_to_repeats(command, *named);
     }
     require_one_of(parent, word(2), "app");
     // Parboil's command lines have -- before the parameters, even before those that are options.

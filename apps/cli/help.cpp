@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <kit/runner.hpp>
 #include <map>
@@ -29,6 +30,8 @@ std::string value_name(std::string_view command, const kit::Option& option) {
   using Type = kit::Option::Type;
   if (option.type == Type::size)
     return std::array{"N", "N|WxH", "N|WxHxD"}.at(option.dimensions - 1);
+  constexpr std::array times{"budget", "from", "timeout", "to"};
+  if (std::ranges::count(times, option.name) > 0) return "SECONDS";
   if (option.type != Type::text) return option.type == Type::real ? "X" : "N";
   if (option.choices.empty()) return std::string(text_name(command, option.name));
   return fmt::to_string(fmt::join(option.choices, "|"));

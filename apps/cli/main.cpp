@@ -104,6 +104,7 @@ Status call_lab(const Arguments& arguments, const kit::Job& job) {
 
 void show_machine(const Arguments& arguments, std::FILE* stream) {
   unsetenv("TESSERA_TRACE");  // Looking at the machine must not replace the last run's trace.
+  kit::require_name_for(".json", "--output", arguments.output);
   const Runtime runtime(arguments.runtime);
   if (!arguments.output.empty()) {
     AtomicFile file(arguments.output);

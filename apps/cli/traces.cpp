@@ -17,6 +17,7 @@ void spare_the_trace(const std::string& output, const std::string& trace) {
 
 analysis::Report report_on_trace(const Arguments& arguments) {
   spare_the_trace(arguments.output, arguments.trace);
+  kit::require_name_for(".html", "--html", arguments.output);
   std::optional<AtomicFile> page;
   if (!arguments.output.empty()) page.emplace(arguments.output);
   const Trace trace(arguments.trace);
@@ -42,11 +43,7 @@ Exported export_trace(const Arguments& arguments) {
 
 void view_traces(const Arguments& arguments) {
   for (const std::string& trace : arguments.view.traces) spare_the_trace(arguments.view.png, trace);
-  const std::string extension = kit::extension_of(arguments.view.png);
-  if (!extension.empty() && extension != ".png") {
-    throw OptionError(
-        fmt::format("view draws a PNG, so {} has to end in .png", arguments.view.png));
-  }
+  kit::require_name_for(".png", "--png", arguments.view.png);
   viewer::view(arguments.view);
 }
 

@@ -54,7 +54,7 @@ void warm_up_lapack(Method method, const State& state, Runtime& runtime) {
 
 void warm_up_cusolver(Method method, const State& state, Runtime& runtime) {
   if (kit::fewest_workers(runtime, cuda) == 0)
-    throw OptionError("the variant cusolver needs a CUDA GPU, and this run has none");
+    throw Error("the variant cusolver needs a CUDA GPU, and this run has none");
   if (runtime.rank() != 0) return;
   state.prepared.pinned.reset();
   dense::HostMatrix& matrix = whole_matrix(state);

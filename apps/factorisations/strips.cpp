@@ -41,7 +41,7 @@ std::optional<Kind> place_panels(const State& state, Index cores, bool has_gpu, 
   if (state.panels == "cores" && cores == 0)
     throw OptionError("--panels cores needs --cpus 1 or more");
   if (state.panels == "gpu" && !has_gpu)
-    throw OptionError("--panels gpu needs a GPU; name it with --devices cuda");
+    throw Error("--panels gpu needs a GPU; name it with --devices cuda");
   if (state.panels == "any") return std::nullopt;
   if (state.panels == "gpu" || (state.panels == "auto" && gpus_alone)) return cuda;
   return cores > 0 ? std::optional<Kind>(cpu) : std::nullopt;

@@ -36,20 +36,25 @@ bool is_stream(const std::string& path) {
   return fs::is_other(path, missing);
 }
 
-/// Checks one destination, and returns the one name of the file that it will make, if it makes one.
-fs::path check_destination(std::string_view option, const std::string& path,
-                           const std::vector<std::string>& inputs) {
-  if (path.empty()) return {};
+void check_destination(std::string_view option, const std::string& path,
+                       const std::vector<std::string>& inputs) {
+  if (path.empty()) return;
   spare_inputs(option, path, inputs);
   if (!is_stream(path)) {
-    const std::string place = AtomicFile(path).place();
-    return place.empty() ? fs::path() : fs::weakly_canonical(place);
+    const AtomicFile trial(path);
+    return;
   }
   // Not opened for a try, because whoever reads a pipe would take the close for its end.
   if (access(path.c_str(), W_OK) != 0) {
     throw Error(fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));
   }
-  return {};
+}
+
+/// The one name of the file that writing to a path will make, if it makes one.
+fs::path file_made_by(const std::string& path) {
+  if (is_stream(path)) return {};
+  const std::string place = AtomicFile(path).place();
+  return place.empty() ? fs::path() : fs::weakly_canonical(fs::absolute(place));
 }
 
 }  // namespace
@@ -68,6 +73,27 @@ void spare_inputs(std::string_view option, const std::string& output,
     throw OptionError(
         fmt::format("{} {} would replace the input; choose another name", option, output));
   }
+}
+
+void require_apart(std::string_view option, const std::string& output,
+                   std::string_view other_option, const std::string& other_output) {
+  if (output.empty() || other_output.empty()) return;
+  const fs::path made = file_made_by(output);
+  if ((!made.empty() && made == file_made_by(other_output)) || same_file(output, other_output)) {
+    throw OptionError(
+        fmt::format("{} and {} are both {}; choose two names", option, other_option, output));
+  }
+}
+
+void require_name_for(std::string_view extension, std::string_view option,
+                      const std::string& output) {
+  constexpr std::array also_known{".bmp", ".dax", ".dot", ".gif", ".html",
+                                  ".pdf", ".png", ".stg", ".svg", ".xml"};
+  const std::string given = extension_of(output);
+  if (given == extension) return;
+  if (!promises_a_format(given) && std::ranges::count(also_known, given) == 0) return;
+  throw OptionError(
+      fmt::format("{} cannot write {} files; end {} in {}", option, given, output, extension));
 }
 
 std::string extension_of(const std::string& path) {
@@ -109,12 +135,9 @@ void check_destinations(const App& app, const Request& request) {
   inputs.push_back(plugin_file(request.runtime.scheduler));
   if (const char* scheduler = std::getenv("TESSERA_SCHEDULER"))
     inputs.push_back(plugin_file(scheduler));
-  const fs::path output = check_destination("--output", request.output, inputs);
-  const fs::path trace = check_destination("--trace", request.runtime.trace, inputs);
-  if ((!output.empty() && output == trace) || same_file(request.output, request.runtime.trace)) {
-    throw OptionError(
-        fmt::format("--output and --trace are both {}; choose two names", request.output));
-  }
+  check_destination("--output", request.output, inputs);
+  check_destination("--trace", request.runtime.trace, inputs);
+  require_apart("--output", request.output, "--trace", request.runtime.trace);
 }
 
 void save(const Format<std::any>& format, const std::any& state, const std::string& output,

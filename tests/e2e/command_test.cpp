@@ -42,7 +42,7 @@ class Command : public ::testing::Test {
 };
 
 TEST_F(Command, GivesItsVersionAndHelp) {
-  EXPECT_THAT(run_tessera({"--version"}).out, StartsWith("tessera 0."));
+  EXPECT_THAT(run_tessera({"--version"}).out, ::testing::ContainsRegex("^tessera [0-9]+[.]"));
   EXPECT_THAT(run_tessera({"--help"}).out, HasSubstr("report"));
   EXPECT_THAT(run_tessera({"run", "--help"}).out, HasSubstr("cholesky"));
   EXPECT_EQ(run_tessera({"help"}).out, run_tessera({"--help"}).out);
@@ -81,6 +81,9 @@ TEST_F(Command, EveryHelpHasTheSameStyle) {
   EXPECT_THAT(heat, ::testing::ContainsRegex("--input FILE +Where to read"));
   EXPECT_THAT(run_tessera({"run", "matmul", "--help"}).out, HasSubstr("--input FILE FILE "));
   EXPECT_THAT(run_tessera({"tune", "--help"}).out, HasSubstr("tessera tune APP [OPTIONS]"));
+  const std::string tune = run_tessera({"tune", "heat", "--help"}).out;
+  EXPECT_THAT(tune, HasSubstr("--budget SECONDS "));
+  EXPECT_THAT(tune, Not(HasSubstr("--output")));
 }
 
 TEST_F(Command, ListsSummariesInOneColumn) {
@@ -185,7 +188,43 @@ TEST_F(Command, WrongUsageSaysWhatThereIs) {
   expect_refusal({"view", input, input, input}, 2, "two");
   expect_refusal({"view", input, "--theme", "blue"}, 2, "dark, light");
   expect_refusal({"view", "--png", folder.path("a.png")}, 2, "needs a trace");
-  expect_refusal({"view", input, "-o", folder.path("a.svg")}, 2, "has to end in .png");
+  expect_refusal({"view", input, "--width", "10"}, 2, "from 640 to 8192");
+  expect_refusal({"view", input, "--width", "4000", "--scale", "3"}, 2, "over 8192 pixels");
+  expect_refusal({"view", input, "--from", "1", "--to", "0"}, 2, "--to takes a number above 0");
+  expect_refusal({"view", input, "--from", "2", "--to", "1"}, 2, "later than --from");
+}
+
+TEST_F(Command, AnUnknownNameIsWrongUsageAndAMissingFileAFailure) {
+  for (const Words& command : {Words{"graph"}, Words{"simulate", "--workers=2"}, Words{"compare"},
+                               Words{"simulate", "lu", "--platform"}}) {
+    expect_refusal(command + Words{"lpatop"}, 2, "there is no file or");
+    expect_refusal(command + Words{folder.path("absent.json")}, 1, "cannot read");
+  }
+  for (const Words& command : {life + Words{"--scheduler"}, Words{"check"}, Words{"compare"},
+                               Words{"simulate", "lu", "--workers=2", "--scheduler"}}) {
+    expect_refusal(command + Words{folder.path("absent.cpp")}, 2, "cannot read the scheduler");
+  }
+  expect_refusal({"graph", "lu:tiles=100000"}, 2, "the limit is");
+  for (const char* option : {"--variant=cusolver", "--panels=gpu"})
+    expect_refusal({"run", "lu", "--size=9", "--devices=none", option}, 1, "GPU");
+}
+
+TEST_F(Command, NoOutputGetsTheNameOfAnotherFormat) {
+  for (const Words& command :
+       {Words{"view", input, "-o"}, Words{"report", input, "-o"}, Words{"graph", "lu", "-o"},
+        Words{"machine", "-o"}, Words{"calibrate", "-o"}, Words{"check", "ws", "-o"},
+        Words{"simulate", "lu", "--platform=laptop", "--save-platform"}}) {
+    expect_refusal(command + Words{folder.path("a.dot")}, 2, "cannot write .dot files");
+  }
+  EXPECT_THAT(folder.names(), ElementsAre("a, b.rle"));
+}
+
+TEST_F(Command, NoFileOfAnotherCommandReplacesAnother) {
+  expect_refusal({"calibrate", "--file", input, "-o", input}, 2, "would replace the input");
+  expect_refusal({"simulate", "lu", "--platform=laptop", "--trace", folder.path("a"),
+                  "--save-platform", folder.path("./a")},
+                 2, "are both");
+  EXPECT_EQ(read_file(input), glider);
 }
 
 TEST_F(Command, AFailedRunSaysWhy) {

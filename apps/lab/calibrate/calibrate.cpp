@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <kit/runner.hpp>
 #include <lab/command.hpp>
 #include <lab/platforms.hpp>
 #include <tessera/costs.hpp>
@@ -52,10 +53,12 @@ Answer calibrate(const Call& call) {
   const auto option = [&](const char* name) {
     return call.settings.has(name) ? call.settings.text(name) : "";
   };
+  const std::string file = option("file").empty() ? costs_file() : option("file");
+  kit::require_name_for(".json", "--output", option("output"));
+  kit::spare_inputs("--output", option("output"), {file});
   const PingPong game = play_ping_pong(option("devices"));
   if (game.rank != 0) return {};
   const Calibration found = measure_links(option("devices"));
-  const std::string file = option("file").empty() ? costs_file() : option("file");
 
   Answer answer;
   const Json network = describe_network(game, answer.text);

@@ -58,7 +58,10 @@ class Check {
         policy_{built_scheduler(call.arguments[0], {"-D_GLIBCXX_ASSERTIONS"}), call.arguments[0]},
         patience_(call.settings.real("timeout")) {
     const std::string file = plugin_file(policy_.shown);
-    if (settings_.has("output")) kit::spare_inputs("--output", settings_.text("output"), {file});
+    if (settings_.has("output")) {
+      kit::spare_inputs("--output", settings_.text("output"), {file});
+      kit::require_name_for(".json", "--output", settings_.text("output"));
+    }
     if (file.empty()) find_scheduler(policy_.shown);  // A case's process knows one more name.
     answer_.json = Json::object(
         {{"scheduler", policy_.shown}, {"passed", false}, {"failure", {}}, {"score", {}}});

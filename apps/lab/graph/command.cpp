@@ -4,19 +4,24 @@
 #include <kit/runner.hpp>
 #include <lab/command.hpp>
 #include <lab/graphs.hpp>
+#include <optional>
 
 namespace tessera::lab {
 namespace {
 
 Answer run(const Call& call) {
-  const TaskGraph graph = load_graph(call.arguments[0]);
+  std::optional<AtomicFile> file;
   if (call.settings.has("output")) {
     const std::string& path = call.settings.text("output");
+    kit::require_name_for(".json", "--output", path);
     if (const GraphSource source(call.arguments[0]); !source.generated)
       kit::spare_inputs("--output", path, {source.name});
-    AtomicFile file(path);
-    file.write(graph_json(graph));
-    file.commit();
+    file.emplace(path);
+  }
+  const TaskGraph graph = load_graph(call.arguments[0]);
+  if (file) {
+    file->write(graph_json(graph));
+    file->commit();
   }
 
   double work = 0;

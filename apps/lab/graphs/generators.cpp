@@ -22,7 +22,7 @@ constexpr double most_tasks = 1e8;
 
 void require_room(double tasks, double bytes_a_task) {
   if (tasks > most_tasks) {
-    throw Error(
+    throw OptionError(
         fmt::format("that graph would have {:.0f} tasks; the limit is {:.0f}", tasks, most_tasks));
   }
   require_memory(tasks * bytes_a_task, fmt::format("a graph of {:.0f} tasks", tasks));

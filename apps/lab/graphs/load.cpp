@@ -155,11 +155,11 @@ TaskGraph load_graph(const std::string& text) {
   std::error_code error;
   if (source.name.find_first_of("./") == std::string::npos &&
       !std::filesystem::exists(source.name, error)) {
-    throw Error(fmt::format("there is no file or generator '{}'; the generators are {}. {}",
-                            source.name, fmt::join(generator_names(), ", "),
-                            is_file(source.name + ".cpp")
-                                ? "For the policy, write " + source.name + ".cpp"
-                                : "The graph of an app or a program is a trace of its run"));
+    throw OptionError(fmt::format("there is no file or generator '{}'; the generators are {}. {}",
+                                  source.name, fmt::join(generator_names(), ", "),
+                                  is_file(source.name + ".cpp")
+                                      ? "For the policy, write " + source.name + ".cpp"
+                                      : "The graph of an app or a program is a trace of its run"));
   }
   refuse_code(source.name);
   return read_file(source);

@@ -68,6 +68,11 @@ void check_options(const Settings& settings, const std::string& source) {
     if (settings.has(option)) inputs.push_back(settings.text(option));
   for (const std::string option : {"trace", "save-platform"})
     if (settings.has(option)) kit::spare_inputs("--" + option, settings.text(option), inputs);
+  if (!settings.has("save-platform")) return;
+  const std::string& saved = settings.text("save-platform");
+  kit::require_name_for(".json", "--save-platform", saved);
+  if (settings.has("trace"))
+    kit::require_apart("--save-platform", saved, "--trace", settings.text("trace"));
 }
 
 /// The graph's kernels of which the platform has times that nobody measured.
@@ -219,11 +224,11 @@ Command simulate_command() {
       .summary = "Run a policy on a graph in virtual time",
       .arguments = {.name = "GRAPH", .help = "A trace, a graph file, or a generator"},
       .options =
-          {{.name = "workers", .help = "So many equal workers", .most = 16384},
+          {{.name = "workers", .help = "So many equal workers", .most = most_simulated_workers},
            {"platform", Type::text, "A platform file, a shipped platform, or a trace's machine"},
            {.name = "ranks",
             .help = "Spread the graph over so many of the platform's nodes",
-            .most = 2048},
+            .most = most_simulated_ranks},
            {.name = "owners",
             .type = Type::text,
             .help = "Which rank has each tile (default: slabs of grids, cyclic matrices)",

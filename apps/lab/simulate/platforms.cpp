@@ -170,9 +170,9 @@ Platform load_platform(const std::string& name_or_file, int ranks) {
   if (std::ranges::count(shipped, name_or_file) != 0)
     return read_platform(shipped_folder() / (name_or_file + ".json"), ranks);
   std::error_code error;
-  if (!fs::exists(name_or_file, error)) {
-    throw Error(fmt::format("there is no file or platform '{}'; the shipped platforms are {}",
-                            name_or_file, fmt::join(shipped, ", ")));
+  if (name_or_file.find_first_of("./") == std::string::npos && !fs::exists(name_or_file, error)) {
+    throw OptionError(fmt::format("there is no file or platform '{}'; the shipped platforms are {}",
+                                  name_or_file, fmt::join(shipped, ", ")));
   }
   if (is_trace(name_or_file)) return with_local_times(Platform::of(Trace(name_or_file)));
   return read_platform(name_or_file, ranks);

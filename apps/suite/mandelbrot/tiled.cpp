@@ -128,7 +128,7 @@ Plan plan_for(const State& state, Runtime& rt) {
     return {state.tile, sweeps.only};
   if (!kit::on_every_rank(rt, machine.count(opencl) == 0 || opencl_has_double(machine))) {
     if (kit::fewest_workers(rt, cpu) > 0) return {state.tile, cpu};
-    throw OptionError("mandelbrot computes in double, which this OpenCL device lacks");
+    throw Error("mandelbrot computes in double, which this OpenCL device lacks");
   }
   constexpr Index3 worth_a_launch{128, 128};
   return {state.tile_is_given ? state.tile : worth_a_launch};

@@ -77,6 +77,15 @@ bool same_file(const std::string& a, const std::string& b);
 void spare_inputs(std::string_view option, const std::string& output,
                   const std::vector<std::string>& inputs);
 
+/// Throws an `OptionError` if two outputs are one file. Neither has to exist yet.
+void require_apart(std::string_view option, const std::string& output,
+                   std::string_view other_option, const std::string& other_output);
+
+/// For an output that has one format, whose `extension` this is. Throws an `OptionError` if its
+/// name promises another.
+void require_name_for(std::string_view extension, std::string_view option,
+                      const std::string& output);
+
 /// The `member` of each element, between commas, for messages that list what there is.
 template <class Range, class Member>
 std::string list_of(const Range& range, Member member) {
