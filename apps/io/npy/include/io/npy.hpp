@@ -42,10 +42,6 @@ class NpyFile {
   [[nodiscard]] const Shape& shape() const { return header_.shape; }
   /// The number of elements. It may be 0.
   [[nodiscard]] Index size() const { return size_; }
-  /// Whether the elements are floats of 32 bits or fewer.
-  [[nodiscard]] bool single_precision() const {
-    return header_.kind == NpyHeader::Kind::floating && header_.element_bytes <= 4;
-  }
 
   /// Reads all `size()` elements, once, converted to `T` and to C order. Refuses a NaN, an infinity
   /// and a number too large for `T`, and says where it is.
