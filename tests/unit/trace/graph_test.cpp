@@ -38,7 +38,7 @@ TracedTask member(std::string_view name, std::uint64_t scope, std::uint64_t sequ
           .is_replay = is_replay};
 }
 
-std::string names(const Trace& trace) {
+std::string joined_names(const Trace& trace) {
   std::string all;
   for (Trace::Node id = 0; id < trace.task_count(); ++id) all += trace.name(trace.task(id).name);
   return all;
@@ -128,7 +128,7 @@ TEST(TraceGraph, ChildrenAreOrderedAmongThemselves) {
   sketch.add(member("b", 0, 1), {use(write, 1)});
   sketch.add(member("a", 0, 0, 4), {use(write, 1)});
   const Trace trace = sketch.finish();
-  ASSERT_EQ(names(trace), "abcde");
+  ASSERT_EQ(joined_names(trace), "abcde");
   const std::vector<Nodes> before{{}, {0}, {}, {2}, {}};
   const Nodes parent{Trace::no_task, Trace::no_task, 0, 0, 3};
   for (Trace::Node id = 0; id < 5; ++id) {
@@ -147,7 +147,7 @@ TEST(TraceGraph, ReplayedTasksStandInTheReplaysPlace) {
   sketch.add(member("replay", 0, 1, 5, true));
   sketch.add(member("a", 0, 0), {use(write, 1)});
   const Trace trace = sketch.finish();
-  ASSERT_EQ(names(trace), "abcd");
+  ASSERT_EQ(joined_names(trace), "abcd");
   EXPECT_EQ(trace.name_count(), 4U);
   for (Trace::Node id = 1; id < 4; ++id) {
     EXPECT_EQ(tasks_before(trace, id), Nodes{id - 1});
@@ -161,7 +161,7 @@ TEST(TraceGraph, ChildrenOutliveAParentThatWasCutOff) {
   sketch.add(member("b", 5, 0), {use(write, 1)});
   sketch.writer.lane(0).add(TracedPause{5, 0, 10});
   const Trace trace = sketch.finish();
-  ASSERT_EQ(names(trace), "bc");
+  ASSERT_EQ(joined_names(trace), "bc");
   EXPECT_EQ(trace.parent(0), Trace::no_task);
   EXPECT_EQ(tasks_before(trace, 1), Nodes{0});
 }
