@@ -61,6 +61,7 @@ class Dag {
   [[nodiscard]] Id scope_of(Id task) const {
     return graph.tasks[task].parent == none ? program() : graph.tasks[task].parent;
   }
+  [[nodiscard]] bool has_data() const { return !graph.data.empty() || has_edge_bytes; }
   [[nodiscard]] bool nested() const { return children[program()].size() < tasks; }
   [[nodiscard]] Id node_of_hold(std::size_t hold) const { return tasks + static_cast<Id>(hold); }
   [[nodiscard]] Id node_of_message(std::size_t message) const {

@@ -18,6 +18,13 @@ constexpr int longest_chain = 32;
 // A policy that has been asked again so often, with nothing running, will never give its task up.
 constexpr int most_vain_asks = 1'000'000;
 
+/// Policies know an edge only by its bytes, so they can be shown its cost only if nothing else
+/// moves.
+bool fits_paper_model(const Dag& dag, const Platform& platform) {
+  if (platform.memories.size() == 1) return dag.has_edge_costs || dag.graph.workers() != 0;
+  return dag.has_edge_costs && !dag.has_data();
+}
+
 Platform as_in_papers(Platform platform) {
   const int count = static_cast<int>(platform.workers.size());
   if (count > most_workers_in_paper_model) {
@@ -46,7 +53,7 @@ Simulator::Simulator(const TaskGraph& graph, const Platform& platform,
       whole_graph_(options.whole_graph.value_or(!graph.recorded)),
       timings_(dag_, platform, options.seed, !whole_graph_),
       apart_(timings_.ranks_are_apart()),
-      paper_model_(platform.memories.size() == 1 && (dag_.has_edge_costs || graph.workers() != 0)),
+      paper_model_(fits_paper_model(dag_, platform)),
       view_(paper_model_ ? as_in_papers(platform) : platform),
       nodes_(dag_.nodes),
       cores_(std::ranges::count(view_.workers, CpuBackend::kind, &WorkerInfo::kind)),
@@ -60,8 +67,7 @@ Simulator::Simulator(const TaskGraph& graph, const Platform& platform,
     result_.messages.resize(graph.messages.size());
   }
   // Making them checks that the data fits, which matters with one memory too.
-  if ((!graph.data.empty() || dag_.has_edge_bytes) &&
-      !(apart_ && std::ssize(platform.memories) == graph.ranks))
+  if (dag_.has_data() && !(apart_ && std::ssize(platform.memories) == graph.ranks))
     memories_.emplace(dag_, platform, now_, !options.trace.empty());
   if (platform.memories.size() == 1) memories_.reset();
   if (platform.numa_seconds_per_byte > 0)

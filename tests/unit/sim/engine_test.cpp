@@ -92,6 +92,12 @@ TEST(SimulatedPolicy, SeesTheWholeGraphAsThePapersDo) {
   EXPECT_EQ(policy.seen, "true 3 6; t2>t0:18>t1:0.5 t0 t1");
 }
 
+TEST(SimulatedPolicy, PlansWithTheCostsOfEdgesOnSeveralMemoriesToo) {
+  const TaskGraph fork = tasks_of({2, 3, 3}, {{0, 1, 50}, {0, 2, 50}});
+  for (const char* policy : {"heft", "cpop", "peft", "search", "energy", "heft:graph=window"})
+    EXPECT_EQ(checked(fork, mixed(2, 1), {.scheduler = policy}).makespan, 8) << policy;
+}
+
 TEST(SimulatedPolicy, AtFaultIsNamedWithTheTask) {
   struct Faulty : Fifo {
     explicit Faulty(std::string how) : Fifo({.sees_window = how == "early"}), how(std::move(how)) {}
