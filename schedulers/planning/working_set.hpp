@@ -11,8 +11,10 @@ namespace tessera::policies {
 class WorkingSet {
  public:
   explicit WorkingSet(const Machine& machine) {
-    for (std::size_t memory = 1; memory < machine.memories.size(); ++memory)
-      capacity_ = std::min(capacity_, machine.memories[memory].bytes);
+    for (std::size_t memory = 1; memory < machine.memories.size(); ++memory) {
+      const std::size_t bytes = machine.memories[memory].bytes;
+      if (bytes > 0) capacity_ = std::min(capacity_, bytes);  // A platform's may have no limit.
+    }
   }
 
   void add(Task task) {

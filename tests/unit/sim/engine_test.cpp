@@ -145,6 +145,19 @@ TEST(SimulatedDevice, FetchesAheadAsFarAsThePolicyLets) {
   EXPECT_EQ(ahead.bytes_moved, 300);
 }
 
+TEST(SimulatedDevice, WithNoLimitOnItsMemoryIsNeverCrowded) {
+  TaskGraph graph;
+  graph.data = {{100}, {100}};
+  for (const Id datum : {0, 1, 1}) add_kernel(graph, on_devices, {{datum, Mode::write}});
+  const auto chain_goes_first = [&](std::size_t room) {
+    const Simulation run = checked(graph, mixed(1, 1, room), {.scheduler = "auto"});
+    return run.runs[1].start < run.runs[0].start;
+  };
+  EXPECT_FALSE(chain_goes_first(150));
+  EXPECT_TRUE(chain_goes_first(200));
+  EXPECT_TRUE(chain_goes_first(0));
+}
+
 TEST(SimulatedDevice, NeedNotWaitForTheRuntimeIfQueuedMeansReady) {
   TaskGraph graph;
   graph.data = {{100}};
