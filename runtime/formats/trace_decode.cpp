@@ -219,6 +219,7 @@ Family decode_trace(const InputFile& file, TraceContents& trace) {
     }
   }
   counters.add_up(trace);
+  EnergyDecoder::finish(trace.energy);
   trace.complete = std::ranges::all_of(trace.ranks, &RankPart::ended);
   if (picture != nullptr) {
     decode_picture(file.open(*picture, buffer), picture->header.records, trace);

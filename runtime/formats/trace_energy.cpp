@@ -99,10 +99,16 @@ void EnergyDecoder::decode(Decoder in, std::uint32_t records, const RankPart& ra
     EnergySeries& series = log.series[known->second.series];
     std::vector<int>& workers = series.counter.workers;
     workers.insert(workers.end(), counter.workers.begin(), counter.workers.end());
-    std::ranges::sort(workers);
-    workers.erase(std::ranges::unique(workers).begin(), workers.end());
     std::vector<EnergySeries::Sample> of_another_rank;
     decode_samples(in, rank, known->second.rank == rank.index ? series.samples : of_another_rank);
+  }
+}
+
+void EnergyDecoder::finish(EnergyLog& log) {
+  for (EnergySeries& series : log.series) {
+    std::vector<int>& workers = series.counter.workers;
+    std::ranges::sort(workers);
+    workers.erase(std::ranges::unique(workers).begin(), workers.end());
   }
 }
 

@@ -18,6 +18,8 @@ void write_energy(OutputFile& file, const EnergyLog& log) noexcept;
 class EnergyDecoder {
  public:
   void decode(Decoder in, std::uint32_t records, const RankPart& rank, EnergyLog& log);
+  /// After the last block: leaves each counter's workers in order, and each once.
+  static void finish(EnergyLog& log);
 
  private:
   struct Owner {

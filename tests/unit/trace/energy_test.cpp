@@ -198,6 +198,25 @@ TEST(Energy, HasThePeakOfTheSumAndNoFigureForTooShortATime) {
   EXPECT_THAT(log.between(0, a_second / 2).notes, ElementsAre("RAPL needs a run of 1 s or more"));
 }
 
+// Sorting the workers after each record would take minutes.
+TEST(Energy, OfACounterWithManyWorkersAndRecordsIsReadAtOnce) {
+  constexpr int many = 100'000;
+  const TemporaryFolder folder;
+  std::vector<WorkerInfo> infos(many);
+  Machine machine{.memories = {{"host"}}};
+  std::vector<int> all;
+  for (WorkerInfo& info : infos) {
+    info.index = all.emplace_back(static_cast<int>(all.size()));
+    machine.workers.emplace_back(info);
+  }
+  EnergyLog log{std::vector(many, series("package", {7}, {0}))};
+  log.series[1].counter.workers = all;
+  detail::TraceWriter writer(folder.path("run.trace"), machine, "ws", 0, 1);
+  writer.add(log);
+  writer.finish(0);
+  EXPECT_EQ(Trace(folder.path("run.trace")).energy().series.at(0).counter.workers, all);
+}
+
 TEST(Energy, GoesToKernelsByTheirShareOfTheWorkersTime) {
   Sketch sketch;
   sketch.next("both", 0, 0, a_second);
