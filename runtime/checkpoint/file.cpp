@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <tessera/system.hpp>
 
 #include "manifest.hpp"
 
@@ -53,6 +54,7 @@ void File::read(std::uint64_t offset, void* to, std::size_t bytes) const {
 
 std::string File::read(std::uint64_t offset, std::size_t bytes) const {
   if (offset + bytes > size()) damaged(path_.string(), "is cut short");
+  require_memory(static_cast<double>(bytes), "reading " + path_.string());
   std::string contents(bytes, '\0');
   read(offset, contents.data(), bytes);
   return contents;

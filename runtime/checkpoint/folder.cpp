@@ -53,7 +53,7 @@ bool is_like(const Path& checkpoint, const Manifest& like) {
     const Manifest manifest = read_manifest(manifest_path(checkpoint));
     return difference(manifest.problem, like.problem).empty() &&
            std::ranges::is_permutation(manifest.items, like.items, {}, &Item::name, &Item::name);
-  } catch (const CheckpointError&) {
+  } catch (const Error&) {
     return false;
   }
 }

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstring>
 #include <filesystem>
+#include <map>
 
 namespace tessera::detail::checkpoint {
 namespace {
@@ -159,14 +160,12 @@ void damaged(std::string_view path, std::string_view how) {
 }
 
 std::string difference(const Problem& saved, const Problem& wanted) {
-  const auto value = [](const Problem& problem, const std::string& name) {
-    const auto found = std::ranges::find(problem, name, &Problem::value_type::first);
-    return found != problem.end() ? found->second : "";
-  };
+  std::map<std::string_view, std::string_view> saved_values(saved.begin(), saved.end());
+  std::map<std::string_view, std::string_view> wanted_values(wanted.begin(), wanted.end());
   for (const Problem* problem : {&wanted, &saved}) {
     for (const auto& fact : *problem) {
-      const std::string was = value(saved, fact.first);
-      const std::string is = value(wanted, fact.first);
+      const std::string_view was = saved_values[fact.first];
+      const std::string_view is = wanted_values[fact.first];
       if (was == is) continue;
       return fmt::format("its {} is {}, and here it is {}", fact.first,
                          was.empty() ? "not given" : was, is.empty() ? "not given" : is);

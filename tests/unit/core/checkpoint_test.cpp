@@ -258,6 +258,18 @@ TEST(Checkpoints, OfAnotherProblemAreRefusedByName) {
               refusal("another run"));
 }
 
+// Searching the list for each name would take minutes.
+TEST(Checkpoints, CompareALongProblemAtOnce) {
+  const TemporaryFolder folder;
+  CheckpointOptions options;
+  for (int i = 0; i < 200'000; ++i) options.problem.emplace_back(std::to_string(i), "same");
+  Runtime rt(small);
+  Checkpoints(rt, folder.path(), options).save(1, {{"x", rt.value(1)}});
+  options.problem.back().second = "other";
+  EXPECT_THAT([&] { const Checkpoints other(rt, folder.path(), options); },
+              refusal("its 199999 is same, and here it is other"));
+}
+
 TEST(Checkpoints, RefuseWhatTheyCannotHold) {
   TemporaryFolder folder;
   Runtime rt(small);

@@ -1,6 +1,9 @@
 // One core and 256 MB. The limit is on address space, which is stricter than one on memory.
 #include <gmock/gmock.h>
 
+#include <filesystem>
+#include <fstream>
+
 #include "limits.hpp"
 #include "support/command.hpp"
 #include "support/policies.hpp"
@@ -49,6 +52,18 @@ TEST(OneCoreAnd256Megabytes, RefuseAProblemThatIsTooLarge) {
   const Outcome run = run_confined({tessera_command(), "run", "heat", "--size", "16384"});
   EXPECT_EQ(run.status, 1);
   EXPECT_THAT(run.err, ::testing::HasSubstr("this process can have 244.1 MiB"));
+}
+
+TEST(OneCoreAnd256Megabytes, RefuseAManifestThatIsTooLarge) {
+  const TemporaryFolder folder;
+  const std::string manifest = folder.path("checkpoint-000001-step-1/manifest");
+  std::filesystem::create_directory(std::filesystem::path(manifest).parent_path());
+  std::ofstream(manifest).close();
+  std::filesystem::resize_file(manifest, std::size_t{1} << 30U);
+  const Outcome run = run_confined(
+      {tessera_command(), "run", "heat", "--size", "64", "--checkpoint", folder.path()});
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.err, ::testing::HasSubstr("manifest needs 1.0 GiB of memory"));
 }
 
 }  // namespace
