@@ -19,10 +19,6 @@ Id leading_datum(const TaskGraph& graph, Id task, auto wanted) {
   return read;
 }
 
-TilePosition tile_of(const TaskGraph& graph, Id datum) {
-  return position_of(graph.stores[graph.data[datum].store], graph.data[datum].tile);
-}
-
 /// Its store's number, or else one of its own after those.
 std::uint64_t data_id_of(const TaskGraph& graph, Id datum) {
   const Id store = datum < graph.data.size() ? graph.data[datum].store : none;

@@ -115,7 +115,8 @@ class Dag {
 
 /// All of `TaskGraph::validate` but the search for a cycle.
 void check_figures(const TaskGraph& graph);
-TilePosition position_of(const TaskGraph::Store& store, Index tile);
+/// Of a datum that has a store.
+TilePosition tile_of(const TaskGraph& graph, Id datum);
 /// A halo takes one layer of a tile.
 double strip_bytes(const TaskGraph& graph, Id datum);
 /// Gives each rank that uses a datum one of its own. The rank that writes it last keeps its number.

@@ -1,7 +1,6 @@
 // Places a graph's tasks on ranks, and works out the messages, as core/ranks/planner.hpp does.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 #include <unordered_map>
 
@@ -31,11 +30,12 @@ detail::OwnerMap owners_of(const TaskGraph::Store& store, Index3 tiles, int rank
 std::vector<int> find_owners(const TaskGraph& graph, int ranks, const OwnerOf& owner_of) {
   std::vector<int> owners;
   owners.reserve(graph.data.size());
-  for (const TaskGraph::Data& data : graph.data) {
-    owners.push_back(static_cast<int>((data.store != none ? data.store : owners.size()) % ranks));
+  for (Id datum = 0; datum < graph.data.size(); ++datum) {
+    const TaskGraph::Data& data = graph.data[datum];
+    owners.push_back(static_cast<int>((data.store != none ? data.store : datum) % ranks));
     if (data.store == none) continue;
     const TaskGraph::Store& store = graph.stores[data.store];
-    const TilePosition tile = position_of(store, data.tile);
+    const TilePosition tile = tile_of(graph, datum);
     if (tile.count.volume() > 1) owners.back() = owner_of(store, tile);
     if (owners.back() < 0 || owners.back() >= ranks)
       throw Error(fmt::format("a tile cannot go to rank {} of {}", owners.back(), ranks));

@@ -3,6 +3,7 @@
 #include <tessera/error.hpp>
 #include <tessera/trace.hpp>
 
+#include "tile_position.hpp"
 #include "trace_contents.hpp"
 #include "trace_marks.hpp"
 
@@ -25,18 +26,6 @@ std::shared_ptr<const TraceContents> load(const std::string& path) {
   } catch (const Error& error) {
     throw Error("cannot read the trace '" + path + "': " + error.what());
   }
-}
-
-TilePosition position_of(const Trace::Store& store, std::uint64_t number) {
-  TilePosition position;
-  for (int axis = 0; axis < 3; ++axis) {
-    const Index size = store.size[axis];
-    const Index count = size > 0 && store.tile[axis] > 0 ? (size - 1) / store.tile[axis] + 1 : 1;
-    position.count[axis] = count;
-    position.index[axis] = static_cast<Index>(number % static_cast<std::uint64_t>(count));
-    number /= static_cast<std::uint64_t>(count);
-  }
-  return position;
 }
 
 }  // namespace
@@ -154,7 +143,7 @@ Trace::Tile Trace::tile(std::uint32_t tile) const {
                     .element_bytes = shape.element_bytes,
                     .size = shape.size,
                     .tile = shape.tile};
-  return {store, number, position_of(store, number)};
+  return {store, number, detail::tile_position(store.size, store.tile, number)};
 }
 
 const EnergyLog& Trace::energy() const { return contents_->energy; }
