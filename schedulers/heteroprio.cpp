@@ -120,8 +120,8 @@ class HeteroPrio final : public Scheduler {
   Pools pools_;
   std::unordered_map<Task, Waiting> waiting_;
   std::vector<std::map<Key, Task>> orders_;  // For each pool.
-  std::vector<double>
-      backlog_;  // For a worker of each pool, the seconds of the tasks that suit it.
+  // For a worker of each pool, the seconds of the tasks that suit it.
+  std::vector<double> backlog_;
   std::uint64_t arrivals_ = 0;
   std::size_t on_slower_ = 0;
 };

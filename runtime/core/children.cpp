@@ -20,8 +20,8 @@ bool conflict(const Record& child, std::span<const Use> uses) {
 }
 
 /// A suspended task resumes only when its worker's next task has ended, which may be long after its
-/// children. So one that others wait for stays for as long as its children keep ending.
-void linger(const Scope& scope) {
+/// children. So one with a priority keeps its worker for as long as its children keep ending.
+void stay_while_children_end(const Scope& scope) {
   constexpr std::int64_t longest_pause = 5'000;  // Nanoseconds.
   std::int64_t left = scope.in_flight.load(std::memory_order_relaxed);
   for (std::int64_t since = clock_now(); left > 0 && clock_now() - since < longest_pause; relax()) {
@@ -153,7 +153,8 @@ void CpuWorker::await_children(Children& children) {
   Scope& scope = children.scope;
   const bool were_admitted = scope.log.backlog() == 0;
   admit_children(children);
-  if (were_admitted && !alone_ && this_thread.frame->record.priority > 0) linger(scope);
+  if (were_admitted && !alone_ && this_thread.frame->record.priority > 0)
+    stay_while_children_end(scope);
   Suspension suspension(*this);
   scope.waiter = &suspension;
   if (scope.in_flight.fetch_add(Scope::awaited, std::memory_order_acq_rel) != 0) suspension.wait();

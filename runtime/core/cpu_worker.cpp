@@ -15,8 +15,8 @@ using std::chrono::microseconds;
 
 // Times are in nanoseconds.
 
-// Longer searches pick up the next task sooner but keep an idle core busy. A wake-up costs about 50
-// µs.
+// Longer searches pick up the next task sooner but keep an idle core busy. A wake-up costs
+// about 50 µs.
 constexpr std::int64_t search_time = 100'000;
 // One worker looks for longer while another rank owes this one a transfer.
 constexpr std::int64_t message_search_time = 2'000'000;

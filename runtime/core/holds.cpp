@@ -1,7 +1,5 @@
 #include "holds.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <tessera/detail/closure.hpp>
 #include <unordered_set>

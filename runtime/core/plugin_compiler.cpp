@@ -16,6 +16,7 @@
 #include <random>
 #include <sstream>
 #include <tessera/detail/child.hpp>
+#include <tessera/detail/environment.hpp>
 #include <tessera/detail/library.hpp>
 #include <tessera/detail/user_cache.hpp>
 #include <tessera/system.hpp>
@@ -32,11 +33,6 @@ constexpr std::size_t most_source_bytes = std::size_t{64} << 20U;
 constexpr std::chrono::seconds compile_patience{600};
 // The first error is the one to fix, and those that follow from it can run to thousands of lines.
 constexpr int most_message_lines = 60;
-
-std::string variable(const char* name) {
-  const char* value = secure_getenv(name);
-  return value != nullptr ? value : "";
-}
 
 Words words_of(const std::string& text) {
   std::istringstream stream(text);

@@ -1,6 +1,5 @@
 #include "tasks.hpp"
 
-#include <algorithm>
 #include <tessera/detail/policy_faults.hpp>
 
 #include "engine.hpp"

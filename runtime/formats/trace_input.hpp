@@ -16,6 +16,11 @@ namespace tessera::detail::trace_format {
 
 [[noreturn]] void damaged(std::string_view cause);
 
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using OpenFile = std::unique_ptr<std::FILE, CloseFile>;
+
 struct InputBlock {
   BlockHeader header;
   std::uint64_t offset;  ///< Of the header.
@@ -88,10 +93,7 @@ class InputFile {
   std::size_t read(std::uint64_t offset, void* to, std::size_t bytes) const;
   void check_file_header() const;
 
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-  std::unique_ptr<std::FILE, Close> file_;
+  OpenFile file_;
   std::vector<InputBlock> blocks_;
 };
 

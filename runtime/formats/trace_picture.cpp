@@ -90,10 +90,7 @@ void insert_picture(const std::string& path, const Picture& picture) {
         "it needs sides of 1 to 8192, 1, 3 or 4 channels, a byte for each of those in each pixel, "
         "and finite placements whose elements have a size");
   }
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-  std::unique_ptr<std::FILE, Close> output(std::fopen(path.c_str(), "r+e"));
+  OpenFile output(std::fopen(path.c_str(), "r+e"));
   if (!output) throw Error(std::generic_category().message(errno));
   const int descriptor = ::fileno(output.get());
   if (!claim(descriptor)) throw Error("the trace has not ended: a runtime is writing it");

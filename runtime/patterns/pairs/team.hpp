@@ -14,7 +14,6 @@ class Team {
   /// the job at a copy of the bodies that it keeps.
   Team(Runtime& rt, PairJob& job, std::span<const double> settings);
 
-  [[nodiscard]] bool has_other_ranks() const { return has_other_ranks_; }
   [[nodiscard]] int self() const { return self_; }
   /// Of all ranks together.
   [[nodiscard]] Index cores() const { return cores_; }
