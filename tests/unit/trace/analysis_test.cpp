@@ -12,7 +12,6 @@
 namespace tessera::testing {
 namespace {
 
-using enum Mode;
 using analysis::analyse;
 using analysis::Report;
 using ::testing::HasSubstr;
@@ -34,6 +33,7 @@ void add_timed(Sketch& sketch, TracedTask task, std::int64_t submitted, std::int
 }
 
 Report diamond() {
+  using enum Mode;
   Sketch sketch;
   sketch.next("split", 0, 0, 100, {use(write, 1)});
   sketch.next("half", 0, 100, 400, {use(read, 1), use(write, 2)});
@@ -92,6 +92,7 @@ merge                     1   80 ns  16.7%
 }
 
 TEST(TraceAnalysis, StreamsOverlapAndTransfersAreWaitedFor) {
+  using enum Mode;
   Sketch sketch;
   sketch.next("k", 0, 0, 100, {use(write, 1)});
   sketch.writer.lane(2).add(TracedTransfer{1, 0, 0, 1, 4000, 110, 150});
@@ -149,8 +150,8 @@ TEST(TraceAnalysis, LendingTheWorkerOrdersNothing) {
 TEST(TraceAnalysis, PathGoesThroughAJoin) {
   Sketch sketch;
   for (int i = 0; i < 8; ++i)
-    sketch.next("r", 0, 100 * i, 100 * i + (i == 3 ? 90 : 10), {use(read, 1)});
-  sketch.next("c", 0, 800, 805, {use(commute, 1)});
+    sketch.next("r", 0, 100 * i, 100 * i + (i == 3 ? 90 : 10), {use(Mode::read, 1)});
+  sketch.next("c", 0, 800, 805, {use(Mode::commute, 1)});
   const Report report = analyse(sketch.finish());
   EXPECT_EQ(ns(report.critical_path), 95);
   EXPECT_EQ(report.path, (Nodes{3, 8}));
@@ -216,7 +217,7 @@ TEST(TraceAnalysis, TextIsShortForManyLongNames) {
   Sketch sketch;
   for (int i = 0; i < 1500; ++i) {
     sketch.next(std::string(300, 'n') + std::to_string(i), 0, 2000 * i, 2001 * i + 1,
-                {use(write, 1)});
+                {use(Mode::write, 1)});
   }
   const Report report = analyse(sketch.finish());
   EXPECT_EQ(report.kernels.size(), 1500U);

@@ -25,7 +25,6 @@ Nodes tasks_before(const Trace& trace, Trace::Node task) {
 
 namespace {
 
-using enum Mode;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
@@ -45,6 +44,7 @@ std::string joined_names(const Trace& trace) {
 }
 
 TEST(TraceGraph, FollowsTheRulesOfEachMode) {
+  using enum Mode;
   const std::vector<std::pair<std::vector<TracedUse>, Nodes>> program{
       {{use(read, 1)}, {}},
       {{use(write, 1)}, {0}},
@@ -68,7 +68,7 @@ TEST(TraceGraph, FollowsTheRulesOfEachMode) {
 TEST(TraceGraph, LargeGroupsMeetInAJoin) {
   Sketch sketch;
   for (int i = 0; i < 300; ++i)
-    sketch.next("t", 0, i, i + 1, {use(i / 100 == 1 ? commute : read, 1)});
+    sketch.next("t", 0, i, i + 1, {use(i / 100 == 1 ? Mode::commute : Mode::read, 1)});
   const Trace trace = sketch.finish();
   std::size_t edges = 0;
   for (Trace::Node id = 0; id < trace.node_count(); ++id) edges += trace.predecessors(id).size();
@@ -79,6 +79,7 @@ TEST(TraceGraph, LargeGroupsMeetInAJoin) {
 }
 
 TEST(TraceGraph, RandomProgramsInAnyOrderMatchAPlainSearch) {
+  using enum Mode;
   constexpr unsigned tasks = 300;
   constexpr unsigned tiles = 5;
   for (unsigned seed = 0; seed < 6; ++seed) {
@@ -121,6 +122,7 @@ TEST(TraceGraph, RandomProgramsInAnyOrderMatchAPlainSearch) {
 }
 
 TEST(TraceGraph, ChildrenAreOrderedAmongThemselves) {
+  using enum Mode;
   Sketch sketch;
   sketch.add(member("e", 7, 0), {use(write, 1)});
   sketch.add(member("d", 4, 5, 7), {use(write, 1)});
@@ -140,6 +142,7 @@ TEST(TraceGraph, ChildrenAreOrderedAmongThemselves) {
 }
 
 TEST(TraceGraph, ReplayedTasksStandInTheReplaysPlace) {
+  using enum Mode;
   Sketch sketch;
   sketch.add(member("d", 0, 2), {use(read, 1)});
   sketch.add(member("c", 5, 1), {use(write, 1)});
@@ -157,8 +160,8 @@ TEST(TraceGraph, ReplayedTasksStandInTheReplaysPlace) {
 
 TEST(TraceGraph, ChildrenOutliveAParentThatWasCutOff) {
   Sketch sketch;
-  sketch.add(member("c", 5, 1), {use(write, 1)});
-  sketch.add(member("b", 5, 0), {use(write, 1)});
+  sketch.add(member("c", 5, 1), {use(Mode::write, 1)});
+  sketch.add(member("b", 5, 0), {use(Mode::write, 1)});
   sketch.writer.lane(0).add(TracedPause{5, 0, 10});
   const Trace trace = sketch.finish();
   ASSERT_EQ(joined_names(trace), "bc");
