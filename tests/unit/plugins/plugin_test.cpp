@@ -134,7 +134,8 @@ TEST_F(Plugin, OfAnotherVersionIsRefusedBeforeItsCodeRuns) {
     other.at(stamp + member) += 7;
     return folder.write("other.so", other);
   };
-  expect_refusal(with_other(offsetof(detail::PluginStamp, major)), "was built for Tessera 7.");
+  expect_refusal(with_other(offsetof(detail::PluginStamp, major)),
+                 "was built for Tessera " + std::to_string(detail::plugin_stamp.major + 7) + ".");
   expect_refusal(with_other(offsetof(detail::PluginStamp, layout)), "another version of Tessera's");
   expect_refusal(with_other(0), "no policy for this Tessera");
   expect_refusal(folder.write("short.so", built.substr(0, built.size() / 2)), "cut short");
