@@ -23,7 +23,9 @@ bool conflict(const Record& child, std::span<const Use> uses) {
 /// children. So one with a priority keeps its worker for as long as its children keep ending.
 void stay_while_children_end(const Scope& scope) {
   constexpr std::int64_t longest_pause = 5'000;  // Nanoseconds.
+  constexpr std::int64_t most_children = 32;     // With more, the worker had better help.
   std::int64_t left = scope.in_flight.load(std::memory_order_relaxed);
+  if (left > most_children) return;
   for (std::int64_t since = clock_now(); left > 0 && clock_now() - since < longest_pause; relax()) {
     const std::int64_t now_left = scope.in_flight.load(std::memory_order_relaxed);
     if (std::exchange(left, now_left) != now_left) since = clock_now();
