@@ -18,6 +18,7 @@ class Static final : public Scheduler {
   /// A device's prefetches go in the order of the pushes, which only one lock for all keeps.
   [[nodiscard]] Traits traits() const override {
     return {.concurrent = cores_alone_,
+            .names_worker = true,
             .ready_when_queued = true,
             .device_lookahead = 8,
             .takes_parameter = true};

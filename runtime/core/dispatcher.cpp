@@ -153,9 +153,11 @@ void Dispatcher::push_concurrent(NodeList& tasks) {
     }
     // Once it is pushed, the task may run and be gone.
     std::uint32_t kinds = node->record->kinds;
-    const int only = node->record->worker;
+    int only = node->record->worker;
     const Task task = tasks_.task_of(*node);
+    NodeTasks::named_worker = -1;
     hand_over(*regime.concurrent, {&task, 1});
+    if (regime.names_worker && only < 0) only = NodeTasks::named_worker;
     if (regime.greedy && only < 0 && (kinds & CpuBackend::kind.bit()) != 0) {
       ++for_any_cpu;
       kinds &= ~CpuBackend::kind.bit();

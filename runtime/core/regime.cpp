@@ -47,6 +47,7 @@ Regime::Regime(std::unique_ptr<Scheduler> policy, const std::string& name, const
   } else {
     concurrent = std::move(policy);
     greedy = device_traits.greedy;
+    names_worker = device_traits.names_worker;
     allows_batches = device_traits.run_at_once;
     run_at_once = device_traits.run_at_once && setup.machine.count(cpu) > 0;
     if (shares_with_device_policy(device_traits, setup.machine)) {

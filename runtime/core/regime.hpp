@@ -44,6 +44,7 @@ struct Regime {
   Traits device_traits;                 ///< Of the policy that places tasks on devices.
   bool locks = false;  ///< It has an exclusive policy, or had until it was replaced.
   bool greedy = false;
+  bool names_worker = false;
   bool run_at_once = false;
   bool allows_batches = false;  ///< Tasks may skip it, so several may go to a device as one.
   bool labels = true;  ///< Nodes get their labels. That costs too much for the quickest policies.

@@ -125,6 +125,7 @@ std::size_t NodeTasks::bytes_present(Id task, Worker worker) const {
 }
 
 void NodeTasks::prefetch(Id task, Worker worker) {
+  named_worker = worker.index();
   Coherence* coherence = engine_.coherence.get();
   if (coherence != nullptr && is_ready(task) && node_of(task).role == Role::task &&
       can_run(task, worker)) {

@@ -49,6 +49,9 @@ class NodeTasks final : public TaskSource {
   void prefetch(Id task, Worker worker) override;
   void note(Id task, std::string_view text) override;
 
+  /// The worker of this thread's last `prefetch`. Its reader sets it to -1 beforehand.
+  static inline thread_local int named_worker = -1;
+
  private:
   [[nodiscard]] std::vector<Edge> edges_of(const std::vector<Window::Link>& links) const;
 

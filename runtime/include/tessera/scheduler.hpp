@@ -53,6 +53,9 @@ struct Traits {
   /// For a concurrent policy: `pop` finds a task whenever it holds one that the worker can run. One
   /// sleeping worker is then woken for a task, instead of all.
   bool greedy = false;
+  /// For a concurrent policy: a task goes to the worker for which `push` calls `Task::prefetch`, so
+  /// only that one is woken.
+  bool names_worker = false;
   /// For a concurrent policy: a task without hints that any CPU can run may skip the policy, and
   /// run at once on the worker that released it. Tasks too short to be worth moving then run in
   /// submission order on one worker, and so do children that no idle worker has taken.

@@ -276,6 +276,24 @@ TEST(IdleWorkers, SleepAndAreNotWokenWithoutWork) {
   });
 }
 
+TEST(IdleWorkers, AreNotWokenForAnotherOwnersTasks) {
+  constexpr int tasks = 200;
+  Runtime rt({.scheduler = "static", .cpus = 8, .devices = "none"});
+  const auto value = rt.value<int>();
+  ASSERT_TRUE(eventually([] { return worker_threads().asleep == 8; }));
+  const auto before = worker_threads().switches;
+  std::latch done(tasks);
+  // Each is long enough for the others to fall asleep again.
+  const Do nap{[&] {
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+    done.count_down();
+  }};
+  for (int i = 0; i < tasks; ++i) rt.submit("nap", nap, write(value));
+  done.wait();
+  EXPECT_LT(worker_threads().switches - before, 4 * tasks);
+  rt.wait();
+}
+
 TEST(IdleWorkers, SleepBesideATaskThatSleeps) {
   under_every_policy(on_cpus(3), [](Runtime& rt) {
     const auto value = rt.value<int>();
