@@ -12,6 +12,8 @@ namespace tessera::lab::compare {
 /// What one run gave, by name: "time", "steals".
 using Figures = std::map<std::string, double>;
 
+/// The rest of a name that begins so is that of a policy's own counter.
+inline constexpr std::string_view counter_mark = "counter:";
 /// The rest of a name that begins so says where the run's joules come from.
 inline constexpr std::string_view energy_mark = "energy:";
 

@@ -14,7 +14,12 @@ namespace {
 
 using Table = std::vector<Words>;
 
-constexpr std::string_view counter_mark = "counter:";
+const Words cell_columns{"scheduler", "simulated", "machine", "workers", "devices", "unit"};
+const Words summary_columns{"runs", "verdict"};
+const Words run_columns{"traced", "repeat", "seed"};
+const Words run_figures{"time",       "traced_time",    "tasks",           "lower_bound",
+                        "over_bound", "joules",         "peak_watts",      "bytes_moved",
+                        "steals",     "policy_seconds", "prediction_error"};
 
 std::size_t width_of(const std::string& text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
@@ -116,6 +121,22 @@ std::string standings_table(const std::vector<Standing>& standings) {
   return aligned(table);
 }
 
+Words summary_figures() {
+  Words keys{"excess"};
+  for (const Metric& metric : metrics) keys.emplace_back(metric.key);
+  keys.insert(keys.end(), {"lower_bound", "simulation_error"});
+  return keys;
+}
+
+/// In either file, so that a setting has one heading in both.
+bool is_a_column(const std::string& name) {
+  const Words others{"subject", "failure"};
+  return std::ranges::any_of(
+      std::array{cell_columns, summary_columns, summary_figures(), run_columns, run_figures,
+                 others},
+      [&](const Words& columns) { return std::ranges::count(columns, name) > 0; });
+}
+
 /// Writes lines that begin with the columns that say which cell they are about.
 class Csv {
  public:
@@ -123,11 +144,8 @@ class Csv {
     for (const Request::Sweep& sweep : study.request().sweeps) settings_.push_back(sweep.name);
     settings_.emplace_back("variant");
     text_ = "subject";
-    // A generator's parameter must not be taken for the machine's column.
-    for (const std::string& name : settings_)
-      add(name == "workers" || name == "seed" ? "set_" + name : name);
-    for (const char* name : {"scheduler", "simulated", "machine", "workers", "devices", "unit"})
-      add(name);
+    for (const std::string& name : settings_) add(is_a_column(name) ? "set_" + name : name);
+    for (const std::string& name : cell_columns) add(name);
     for (const std::string& name : more_headings) add(name);
   }
 
@@ -250,11 +268,8 @@ std::string case_tables(const Results& results, std::size_t most_cases) {
 }
 
 std::string summary_csv(const Study& study, const Results& results) {
-  Words keys{"excess"};
-  for (const Metric& metric : metrics) keys.emplace_back(metric.key);
-  keys.insert(keys.end(), {"lower_bound", "simulation_error"});
-  keys = with_counters(keys, results);
-  Words headings{"runs", "verdict"};
+  const Words keys = with_counters(summary_figures(), results);
+  Words headings = summary_columns;
   for (const std::string& key : keys)
     headings.insert(headings.end(), {key, key + "_low", key + "_high"});
   headings.emplace_back("failure");
@@ -274,11 +289,8 @@ std::string summary_csv(const Study& study, const Results& results) {
 }
 
 std::string runs_csv(const Study& study, const Results& results) {
-  const Words keys =
-      with_counters({"time", "traced_time", "tasks", "lower_bound", "over_bound", "joules",
-                     "peak_watts", "bytes_moved", "steals", "policy_seconds", "prediction_error"},
-                    results);
-  Words headings{"traced", "repeat", "seed"};
+  const Words keys = with_counters(run_figures, results);
+  Words headings = run_columns;
   headings.insert(headings.end(), keys.begin(), keys.end());
   Csv csv(study, headings);
   for (const auto& [trial, figures] : study.runs()) {

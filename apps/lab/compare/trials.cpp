@@ -28,7 +28,7 @@ constexpr const char* calibrating_policy = "heft";
 void add_counter(Figures& figures, std::string_view name, double value) {
   if (!std::isfinite(value)) return;
   const bool standard = name == "steals" || name == "policy_seconds" || name == "prediction_error";
-  figures[(standard ? "" : "counter:") + analysis::printable(name)] = value;
+  figures[std::string(standard ? "" : counter_mark) + analysis::printable(name)] = value;
 }
 
 void add_bound(Figures& figures, double makespan, double bound) {

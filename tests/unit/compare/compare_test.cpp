@@ -195,6 +195,14 @@ TEST_F(Compare, GoesOnAfterAnInterruptionWithNoRunLostOrRepeated) {
   EXPECT_EQ(compare_program(settings).text("/study"), "study-2");
 }
 
+TEST_F(Compare, KeepsASettingApartFromAColumnOfItsName) {
+  const Outcome outcome = compare({"random:workers=2", "--set", "tasks=5,10", "--set", "ccr=1",
+                                   "--scheduler", "heft", "--repeats", "1"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  for (const char* name : {"study-1/runs.csv", "study-1/summary.csv"})
+    EXPECT_THAT(lines_of(name).at(0), ::testing::StartsWith("subject,set_tasks,ccr,variant,"));
+}
+
 TEST_F(Compare, DoesNotMixTheRunsOfTwoProgramsBehindALauncher) {
   const Words study{"--scheduler", "ws",        "--traced", "0",  "--no-baseline", "--costs",
                     "cold",        "--devices", "none",     "--", "env",           "./program"};
