@@ -22,21 +22,6 @@ constexpr double launch = 50e-6;
 // Kinds of worker whose times for a kernel differ less than this count as equals.
 constexpr double much_faster = 5;
 
-struct CauseWords {
-  const char* key;
-  const char* title;
-  const char* meaning;
-};
-
-constexpr std::array<CauseWords, causes.size()> cause_words{{
-    {"dependencies", "Dependencies", "the remaining tasks waited for running ones"},
-    {"imbalance", "Imbalance", "the work lay with other workers"},
-    {"transfers", "Transfers", "data was on the way"},
-    {"submission", "Slow submission", "the program had not yet submitted what could run"},
-    {"overhead", "Runtime overhead", "a task was being handed over, or was too short to move"},
-    {"messages", "Messages", "a task lacked only data from another rank"},
-}};
-
 std::string share(double part, double whole) {
   return std::to_string(std::lround(whole > 0 ? 100 * part / whole : 0)) + "%";
 }
@@ -318,24 +303,6 @@ class Adviser {
 };
 
 }  // namespace
-
-const char* key(Cause cause) { return cause_words[static_cast<std::size_t>(cause)].key; }
-const char* title(Cause cause) { return cause_words[static_cast<std::size_t>(cause)].title; }
-const char* meaning(Cause cause) { return cause_words[static_cast<std::size_t>(cause)].meaning; }
-
-const char* key(Remedy remedy) {
-  static constexpr std::array keys{
-      "none",           "larger_tiles",   "shorter_chain",     "priorities",
-      "faster_kind",    "better_mapping", "split_long_tasks",  "fewer_transfers",
-      "fewer_messages", "better_owners",  "faster_submission", "quicker_starts",
-      "quicker_policy", "eager_policy",   "simulate"};
-  static_assert(keys.size() == static_cast<std::size_t>(Remedy::simulate) + 1);
-  return keys[static_cast<std::size_t>(remedy)];
-}
-
-const char* key(Trace::RunKind kind) {
-  return std::array{"real", "simulated", "dry"}[static_cast<std::size_t>(kind)];
-}
 
 Advice advise(const Report& report, const Survey& survey, double tail) {
   return Adviser(report, survey, tail).advise();

@@ -1,12 +1,8 @@
 // Shares each counter's joules out among kernels. See docs/energy.md.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
-#include <plot/plot.hpp>
 
 #include "parts.hpp"
-#include "words.hpp"
 
 namespace tessera::analysis {
 namespace {
@@ -79,52 +75,6 @@ void attribute_energy(const Trace& trace, const Survey& survey, Report& report) 
     left -= kernel.joules;
   }
   report.idle_joules = std::max(left, 0.0);
-}
-
-std::string joules(double value) { return plot::format(value, plot::Unit::joules); }
-
-std::string watts(double value) { return plot::format(value, plot::Unit::watts); }
-
-std::string energy_summary(const Energy& energy) {
-  std::string notes;
-  for (const std::string& note : energy.notes) notes.append("; ").append(note_label(note));
-  if (!energy.joules) return fmt::format("not measured{}", notes);
-  return fmt::format("{} {} for {}; mean {}{}; energy-delay product {} J s{}",
-                     joules(*energy.joules), energy.basis(), note_label(energy.covers()),
-                     watts(energy.mean_watts()),
-                     energy.peak_watts ? ", peak " + watts(*energy.peak_watts) : "",
-                     plot::format(energy.energy_delay(), plot::Unit::count), notes);
-}
-
-std::vector<std::string> energy_of_devices(const Energy& energy) {
-  constexpr std::size_t most = 8;
-  std::vector<std::string> devices;
-  for (const auto& [counter, drawn, peak] : energy.parts) {
-    if (!counter.in_total) continue;
-    devices.push_back(fmt::format("{}: {}, mean {}, peak {}", label(counter.name), joules(drawn),
-                                  watts(drawn / energy.seconds), watts(peak)));
-  }
-  if (devices.size() > most || (devices.size() == 1 && energy.joules)) devices.clear();
-  return devices;
-}
-
-std::string energy_of_tasks(const Report& report) {
-  return fmt::format(
-      "{} tasks a joule. By their share of the workers' time, tasks drew {}, and the time "
-      "without one {}.",
-      plot::format(static_cast<double>(report.tasks) / *report.energy.joules, plot::Unit::count),
-      joules(*report.energy.joules - report.idle_joules), joules(report.idle_joules));
-}
-
-std::vector<std::vector<std::string>> energy_rows(const Energy& energy, std::size_t most) {
-  std::vector<std::vector<std::string>> rows;
-  for (const auto& [counter, drawn, peak] : energy.parts) {
-    if (rows.size() == most) break;
-    rows.push_back({label(counter.name), joules(drawn), watts(drawn / energy.seconds), watts(peak),
-                    label(counter.source),
-                    note_label(counter.covers) + (counter.in_total ? "" : " (not added)")});
-  }
-  return rows;
 }
 
 }  // namespace tessera::analysis

@@ -2,8 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <plot/plot.hpp>
 #include <tessera/system.hpp>
 
 #include "analysis.hpp"
@@ -15,8 +13,6 @@ namespace {
 // Rows past these are only counted. The `Report` has everything.
 constexpr std::size_t most_names = 20;
 constexpr std::size_t most_workers = 256;
-constexpr std::size_t longest_name = 48;  // In bytes.
-constexpr std::size_t longest_note = 200;
 
 using Row = std::vector<std::string>;
 
@@ -223,101 +219,7 @@ std::string notes(const Report& report) {
   return table(rows, "nnt");
 }
 
-std::string shortened(std::string_view text, std::size_t longest) {
-  if (text.size() <= longest) return printable(text);
-  const auto character_start = [&](std::size_t at) {
-    const std::size_t earliest = at - 3;
-    while (at > earliest && (static_cast<unsigned char>(text[at]) & 0xc0U) == 0x80) --at;
-    return at;
-  };
-  return printable(text.substr(0, character_start(longest / 2))) + "..." +
-         printable(text.substr(character_start(text.size() - longest / 2 + 3)));
-}
-
 }  // namespace
-
-std::string duration(double seconds) { return plot::format(seconds, plot::Unit::seconds); }
-
-std::string percent(double part, double whole) {
-  return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "-";
-}
-
-std::string count(std::size_t number) { return fmt::to_string(fmt::group_digits(number)); }
-
-std::string counted(std::size_t number, std::string_view noun) {
-  return fmt::format("{} {}{}", count(number), noun, number == 1 ? "" : "s");
-}
-
-std::string label(std::string_view name) {
-  return name.empty() ? "(no name)" : shortened(name, longest_name);
-}
-
-std::string note_label(std::string_view text) { return shortened(text, longest_note); }
-
-std::vector<std::string> caveats(const Report& report) {
-  std::vector<std::string> sentences;
-  if (report.run_kind == Trace::RunKind::simulated) {
-    sentences.emplace_back("This run was simulated, so its times are a model's.");
-  }
-  if (!report.has_times()) {
-    sentences.emplace_back("This was a dry run: no kernel ran, so its times mean nothing.");
-  }
-  if (!report.complete) {
-    sentences.emplace_back(
-        "The trace was cut short. These figures cover what it holds, up to its last whole block.");
-  }
-  return sentences;
-}
-
-std::string value_of(const Counter& counter) {
-  if (!std::isfinite(counter.value)) return fmt::to_string(counter.value);
-  if (counter.name.ends_with("_seconds")) return duration(counter.value);
-  return plot::format(
-      counter.value, counter.name == "prediction_error" ? plot::Unit::fraction : plot::Unit::count);
-}
-
-std::string_view meaning(const Counter& counter) {
-  if (counter.name == "policy_seconds") return "spent inside the policy, on all threads";
-  if (counter.name == "prediction_error")
-    return "how far the cost models were from the tasks' times";
-  return "";
-}
-
-std::string mean_worker(const LostTime& lost) {
-  return fmt::format("the {}{} worker", lost.workers == 1 ? "" : "average ", label(lost.kind));
-}
-
-std::string all_workers(const Report& report) {
-  return counted(report.workers.size(), "worker") +
-         (report.ranks.empty() ? "" : " of " + counted(report.ranks.size(), "rank"));
-}
-
-std::string all_messages(const Report& report) {
-  std::size_t messages = 0;
-  double bytes = 0;
-  for (const Traffic& pair : report.traffic) {
-    messages += pair.messages;
-    bytes += pair.bytes;
-  }
-  return fmt::format("{} of {} in all", counted(messages, "message"), format_bytes(bytes));
-}
-
-std::string path_length(const Report& report) {
-  std::string tasks = counted(report.path.size(), "task");
-  if (report.ranks.empty()) return tasks;
-  return fmt::format("{}, {} to another rank", tasks, counted(report.path_crossings, "time"));
-}
-
-std::string printable(std::string_view name) {
-  const std::string quoted = fmt::format("{:?}", name);
-  std::string text;
-  // Without the quotes around it, one inside needs no backslash.
-  for (std::size_t i = 1; i + 1 < quoted.size(); ++i) {
-    if (quoted[i] == '\\' && quoted[++i] != '"') text += '\\';
-    text += quoted[i];
-  }
-  return text;
-}
 
 std::string to_text(const Report& report) {
   std::string text = summary(report);
