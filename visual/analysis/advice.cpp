@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <plot/plot.hpp>
 
 #include "parts.hpp"
 #include "words.hpp"
@@ -222,14 +221,13 @@ class Adviser {
     });
     return {
         Remedy::fewer_transfers,
-        "Waiting for transfers of " + plot::format(bytes, plot::Unit::bytes) + " cost " +
-            cost(Cause::transfers) +
+        "Waiting for transfers of " + data_size(bytes) + " cost " + cost(Cause::transfers) +
             (only_cores
                  ? ": run the tasks that share data on one worker, or give each more work for its "
                    "data."
                  : ": keep data on the device, by letting the runtime own it, running the tasks "
-                   "that "
-                   "share it there, and using overwrite where the old contents are not needed.")};
+                   "that share it there, and using overwrite where the old contents are not "
+                   "needed.")};
   }
 
   [[nodiscard]] Advice messages() const {

@@ -1,7 +1,6 @@
 #include "explain.hpp"
 
 #include <algorithm>
-#include <plot/plot.hpp>
 
 #include "inputs.hpp"
 #include "parts.hpp"
@@ -23,17 +22,19 @@ std::string worker_of(const Trace& trace, Node task) {
   return label(trace.machine().workers[static_cast<std::size_t>(trace.task(task).worker)].name());
 }
 
+/// "4 KiB of x"
+std::string contents(const Trace& trace, std::uint32_t tile, std::uint64_t bytes) {
+  const std::string_view store = trace.tile(tile).store.name;
+  return data_size(static_cast<double>(bytes)) + (store.empty() ? "" : " of " + label(store));
+}
+
 std::string described(const Trace& trace, const Trace::Transfer& transfer) {
-  const std::string_view store = trace.tile(transfer.tile).store.name;
-  return plot::format(static_cast<double>(transfer.bytes), plot::Unit::bytes) +
-         (store.empty() ? "" : " of " + label(store)) + " from " +
+  return contents(trace, transfer.tile, transfer.bytes) + " from " +
          label(trace.machine().memories[static_cast<std::size_t>(transfer.from)].name);
 }
 
 std::string described(const Trace& trace, const Trace::Message& message) {
-  const std::string_view store = trace.tile(message.tile).store.name;
-  return "a message with " + plot::format(static_cast<double>(message.bytes), plot::Unit::bytes) +
-         (store.empty() ? "" : " of " + label(store)) + " from rank " +
+  return "a message with " + contents(trace, message.tile, message.bytes) + " from rank " +
          std::to_string(message.from);
 }
 

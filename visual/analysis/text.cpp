@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <tessera/system.hpp>
 
 #include "analysis.hpp"
 #include "words.hpp"
@@ -48,6 +47,14 @@ void add_rows(std::vector<Row>& rows, const std::vector<Item>& items, std::size_
   if (items.size() > most) rows.push_back({fmt::format("({} more)", count(items.size() - most))});
 }
 
+std::string with_share(double time, const Report& report) {
+  return fmt::format("{} {:>6}", duration(time), percent(time, report.makespan));
+}
+
+Row time_row(const Report& report, std::string name, double time, std::string meaning) {
+  return {std::move(name), duration(time), percent(time, report.makespan), std::move(meaning)};
+}
+
 std::string summary(const Report& report) {
   std::string text = counted(report.tasks, "task");
   if (report.has_times()) {
@@ -62,27 +69,22 @@ std::string summary(const Report& report) {
 }
 
 std::string bounds(const Report& report) {
-  const auto row = [&](const char* name, double time, std::string meaning) {
-    return Row{name, duration(time), percent(time, report.makespan), std::move(meaning)};
-  };
-  return table({row("Makespan", report.makespan, "from the first submit to the last end"),
-                row("Lower bound", report.lower_bound, "the greater of the next two"),
-                row("Critical path", report.critical_path,
-                    "the longest chain of dependent work, " + path_length(report)),
-                row("Work bound", report.work_bound,
-                    duration(report.work) + " of work, shared evenly within each kind of worker")},
-               "tnnt");
+  return table(
+      {time_row(report, "Makespan", report.makespan, "from the first submit to the last end"),
+       time_row(report, "Lower bound", report.lower_bound, "the greater of the next two"),
+       time_row(report, "Critical path", report.critical_path,
+                "the longest chain of dependent work, " + path_length(report)),
+       time_row(report, "Work bound", report.work_bound,
+                duration(report.work) + " of work, shared evenly within each kind of worker")},
+      "tnnt");
 }
 
 std::string lost(const Report& report) {
   const LostTime& lost = report.lost;
-  const auto row = [&](std::string name, double time, std::string meaning) {
-    return Row{std::move(name), duration(time), percent(time, report.makespan), std::move(meaning)};
-  };
   std::vector<Row> rows{
-      row("Lost time", lost.total, "in which " + mean_worker(lost) + " ran no task")};
+      time_row(report, "Lost time", lost.total, "in which " + mean_worker(lost) + " ran no task")};
   for (const Cause cause : report.possible_causes()) {
-    rows.push_back(row(std::string("  ") + title(cause), lost[cause], meaning(cause)));
+    rows.push_back(time_row(report, std::string("  ") + title(cause), lost[cause], meaning(cause)));
   }
   return table(rows, "tnnt");
 }
@@ -107,7 +109,7 @@ std::string workers(const Report& report) {
     Row row{label(worker.name), count(worker.tasks)};
     for (const double time : {worker.running, worker.waiting_for_transfers,
                               worker.idle_with_tasks_ready, worker.idle_with_none_ready}) {
-      row.push_back(fmt::format("{} {:>6}", duration(time), percent(time, report.makespan)));
+      row.push_back(with_share(time, report));
     }
     return row;
   });
@@ -153,8 +155,8 @@ std::string links(const Report& report) {
   std::vector<Row> rows{{"Link", "Transfers", "Moved", "Busy", "Rate"}};
   add_rows(rows, report.links, most_workers, [&](const LinkTraffic& link) {
     return Row{label(link.from) + " -> " + label(link.to), count(link.transfers),
-               format_bytes(link.bytes), duration(link.busy),
-               link.busy > 0 ? format_bytes(link.bytes / link.busy) + "/s" : "-"};
+               data_size(link.bytes), duration(link.busy),
+               link.busy > 0 ? data_size(link.bytes / link.busy) + "/s" : "-"};
   });
   return table(rows, "tnnnn");
 }
@@ -162,19 +164,16 @@ std::string links(const Report& report) {
 std::string ranks(const Report& report) {
   std::vector<Row> rows{
       {"Rank", "Workers", "Tasks", "Running", "Waiting for messages", "Sent", "", "Received", ""}};
-  const auto share = [&](double time) {
-    return fmt::format("{} {:>6}", duration(time), percent(time, report.makespan));
-  };
   add_rows(rows, report.ranks, most_workers, [&](const RankTime& rank) {
     return Row{fmt::to_string(&rank - report.ranks.data()),
                count(rank.workers),
                count(rank.tasks),
-               share(rank.running),
-               share(rank.waiting_for_messages),
+               with_share(rank.running, report),
+               with_share(rank.waiting_for_messages, report),
                count(rank.messages_sent),
-               format_bytes(rank.bytes_sent),
+               data_size(rank.bytes_sent),
                count(rank.messages_received),
-               format_bytes(rank.bytes_received)};
+               data_size(rank.bytes_received)};
   });
   return table(rows, "tnnnnnnnn");
 }
@@ -182,9 +181,9 @@ std::string ranks(const Report& report) {
 std::string traffic(const Report& report) {
   std::vector<Row> rows{{"Between ranks", "Messages", "Moved", "Mean size", "Mean time"}};
   add_rows(rows, report.traffic, most_names, [](const Traffic& pair) {
-    return Row{
-        fmt::format("{} -> {}", pair.from, pair.to), count(pair.messages), format_bytes(pair.bytes),
-        format_bytes(pair.bytes / static_cast<double>(pair.messages)), duration(pair.mean_time)};
+    return Row{fmt::format("{} -> {}", pair.from, pair.to), count(pair.messages),
+               data_size(pair.bytes), data_size(pair.bytes / static_cast<double>(pair.messages)),
+               duration(pair.mean_time)};
   });
   return table(rows, "tnnnn");
 }

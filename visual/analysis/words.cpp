@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <plot/plot.hpp>
-#include <tessera/system.hpp>
 
 #include "analysis.hpp"
 
@@ -62,6 +61,7 @@ const char* key(Trace::RunKind kind) {
 
 std::string duration(double seconds) { return plot::format(seconds, plot::Unit::seconds); }
 
+std::string data_size(double bytes) { return plot::format(bytes, plot::Unit::bytes); }
 std::string joules(double value) { return plot::format(value, plot::Unit::joules); }
 
 std::string watts(double value) { return plot::format(value, plot::Unit::watts); }
@@ -127,7 +127,7 @@ std::string all_messages(const Report& report) {
     messages += pair.messages;
     bytes += pair.bytes;
   }
-  return fmt::format("{} of {} in all", counted(messages, "message"), format_bytes(bytes));
+  return fmt::format("{} of {} in all", counted(messages, "message"), data_size(bytes));
 }
 
 std::string path_length(const Report& report) {

@@ -17,6 +17,7 @@ struct LostTime;
 struct Report;
 
 std::string duration(double seconds);
+std::string data_size(double bytes);
 std::string joules(double value);
 std::string watts(double value);
 /// "12.5%", or "-" if there is no whole.

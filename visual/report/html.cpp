@@ -15,6 +15,7 @@ namespace {
 
 using analysis::count;
 using analysis::counted;
+using analysis::data_size;
 using analysis::duration;
 using analysis::percent;
 using analysis::Report;
@@ -214,14 +215,13 @@ std::string timeline(const Trace& trace, const Report& report,
   }
   const analysis::TaskIndex index(trace);
   const analysis::Curves curves = analysis::curves(index, curve_points);
-  return section(
-      "Timeline",
-      timeline_is_exact(trace) ? "Point at a task for its name and time."
-                               : "Each column has the colour of the kernel that took "
-                                 "most of it, and is as high as the lane was busy.",
-      fmt::format("<div class=\"legend\">{}</div>\n{}{}{}{}{}", fmt::join(keys, ""),
-                  timeline_svg(index, report, colours), curve(curves.use), curve(curves.ready),
-                  curve(curves.memory), curves.power.series.empty() ? "" : curve(curves.power)));
+  return section("Timeline",
+                 timeline_is_exact(trace) ? "Point at a task for its name and time."
+                                          : "Each column has the colour of the kernel that took "
+                                            "most of it, and is as high as the lane was busy.",
+                 fmt::format("<div class=\"legend\">{}</div>\n{}{}{}{}{}", fmt::join(keys, ""),
+                             timeline_svg(index, report, colours), curve(curves.use),
+                             curve(curves.ready), curve(curves.memory), curve(curves.power)));
 }
 
 std::string kernels(const Trace& trace, const Report& report,
@@ -275,10 +275,9 @@ std::string workers(const Report& report) {
 std::string links(const Report& report) {
   Table table("tnnnn", {"Link", "Transfers", "Moved", "Busy", "Rate"});
   for (const analysis::LinkTraffic& link : table.first(report.links, most_workers)) {
-    table.add(
-        {named(link.from) + " → " + named(link.to), count(link.transfers),
-         plot::format(link.bytes, plot::Unit::bytes), with_share(link.busy, report.makespan),
-         link.busy > 0 ? plot::format(link.bytes / link.busy, plot::Unit::bytes) + "/s" : "-"});
+    table.add({named(link.from) + " → " + named(link.to), count(link.transfers),
+               data_size(link.bytes), with_share(link.busy, report.makespan),
+               link.busy > 0 ? data_size(link.bytes / link.busy) + "/s" : "-"});
   }
   return section("Links", "A link is busy while it has a transfer under way.", table.finish());
 }
@@ -287,8 +286,7 @@ std::string ranks(const Report& report) {
   Table table("tnnnnnn",
               {"Rank", "Workers", "Tasks", "Running", "Waiting for messages", "Sent", "Received"});
   const auto moved = [](double bytes, std::size_t messages) {
-    return fmt::format("{} <small>in {}</small>", plot::format(bytes, plot::Unit::bytes),
-                       count(messages));
+    return fmt::format("{} <small>in {}</small>", data_size(bytes), count(messages));
   };
   for (const analysis::RankTime& rank : table.first(report.ranks, most_workers)) {
     table.add({fmt::to_string(&rank - report.ranks.data()), count(rank.workers), count(rank.tasks),
@@ -306,7 +304,7 @@ std::string traffic(const Report& report) {
   for (const analysis::Traffic& pair : table.first(report.traffic, most_names)) {
     table.add(
         {fmt::format("{} → {}", pair.from, pair.to), count(pair.messages), duration(pair.mean_time),
-         plot::format(pair.bytes, plot::Unit::bytes),
+         data_size(pair.bytes),
          fmt::format(R"(<i class="bar" style="width: {:.1f}%"></i>)", 100 * pair.bytes / most)});
   }
   return section("Traffic", fmt::format("The ranks sent {}.", all_messages(report)),

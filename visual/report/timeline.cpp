@@ -122,8 +122,7 @@ class Timeline {
     for (Node id = 0, tasks = trace_.task_count(); id < tasks; ++id) add_task(id, std::nullopt);
     for (const Trace::Transfer& transfer : trace_.transfers()) {
       add(rows_.of(transfer), other, transfer.started, transfer.ended, [&] {
-        return fmt::format("{}, {}",
-                           plot::format(static_cast<double>(transfer.bytes), plot::Unit::bytes),
+        return fmt::format("{}, {}", analysis::data_size(static_cast<double>(transfer.bytes)),
                            duration(seconds(transfer.ended - transfer.started)));
       });
     }

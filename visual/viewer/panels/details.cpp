@@ -53,7 +53,7 @@ bool task_link(Scene& scene, Node task, std::string_view note) {
 }
 
 std::string bytes_of(const Trace::Transfer& transfer) {
-  return plot::format(static_cast<double>(transfer.bytes), plot::Unit::bytes);
+  return analysis::data_size(static_cast<double>(transfer.bytes));
 }
 
 std::string moment(const Run& run, Time time) { return duration(time + run.offset); }
@@ -191,7 +191,7 @@ void draw_transfer(const Run& run, const Pick& pick) {
   fact("Started", "at " + moment(run, transfer.started));
   if (length <= 0) return;
   const double rate = static_cast<double>(transfer.bytes) * 1e9 / static_cast<double>(length);
-  fact("Rate", plot::format(rate, plot::Unit::bytes) + "/s");
+  fact("Rate", analysis::data_size(rate) + "/s");
 }
 
 }  // namespace

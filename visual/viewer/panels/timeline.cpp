@@ -118,7 +118,7 @@ void describe(const Scene& scene, const Pick& pick) {
   } else if (pick.what == Pick::What::transfer) {
     const Trace::Transfer& transfer = run.trace.transfers()[pick.span.item];
     heading("Transfer of " + tile_label(run.trace, transfer.tile));
-    faint(plot::format(static_cast<double>(transfer.bytes), plot::Unit::bytes) + " in " + length);
+    faint(analysis::data_size(static_cast<double>(transfer.bytes)) + " in " + length);
   } else {
     heading("Idle for " + length);
     faint("Click to see why.");

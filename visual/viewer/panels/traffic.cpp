@@ -17,8 +17,6 @@ constexpr std::size_t most_messages_drawn = 250;
 // How many messages a frame may look at, in the view and before it.
 constexpr std::size_t most_looks = 100'000;
 
-std::string size_of(double bytes) { return plot::format(bytes, plot::Unit::bytes); }
-
 /// That of the task, or if it is not on the rank, the rank's first.
 int lane_for(const Run& run, Node task, int rank) {
   if (task != Trace::no_task && run.trace.rank(task) == rank)
@@ -100,17 +98,17 @@ class Matrix {
 
 void draw_facts(const analysis::Report& report, const analysis::Traffic* pointed) {
   heading("From the rank at the left to the rank above");
-  ramp_legend("0", size_of(report.traffic.front().bytes));
+  ramp_legend("0", analysis::data_size(report.traffic.front().bytes));
   text(analysis::all_messages(report));
   text(fmt::format("Waiting for them cost {} of the run.",
                    analysis::percent(report.lost[analysis::Cause::messages], report.makespan)));
   faint("Click a cell to see only its arrows.");
   ImGui::Spacing();
   const analysis::Traffic& pair = pointed != nullptr ? *pointed : report.traffic.front();
-  heading(fmt::format("{}ank {} to rank {}", pointed != nullptr ? "R" : "The most: r", pair.from,
+  heading(fmt::format("{} {} to rank {}", pointed != nullptr ? "Rank" : "The most: rank", pair.from,
                       pair.to));
   fact("Messages", analysis::count(pair.messages));
-  fact("Moved", size_of(pair.bytes));
+  fact("Moved", analysis::data_size(pair.bytes));
   fact("Mean time", analysis::duration(pair.mean_time));
 }
 
@@ -159,7 +157,8 @@ void draw_traffic(Scene& scene) {
     const plot::Colour colour =
         plot::ramp(pair.bytes / std::max(report.traffic.front().bytes, 1.0));
     fill(cell, ink(colour));
-    if (cell.width() > px(62)) text_in(cell, size_of(pair.bytes), plot::ink_on(colour), 0.5F);
+    if (cell.width() > px(62))
+      text_in(cell, analysis::data_size(pair.bytes), plot::ink_on(colour), 0.5F);
     if (hovered && cell.contains(ImGui::GetMousePos())) pointed = &pair;
     if (scene.pinned_ranks == std::pair(pair.from, pair.to)) pinned = &pair;
   }
