@@ -11,6 +11,7 @@
 #include <lab/words.hpp>
 #include <tessera/plugin.hpp>
 #include <tessera/system.hpp>
+#include <words.hpp>
 
 #include "check.hpp"
 #include "course.hpp"
@@ -107,7 +108,7 @@ class Check {
     const char* result = verdict.is_fault() ? "FAILED" : (skipped ? "skipped" : "passed");
     answer_.text +=
         fmt::format("{:<7}  {:<11}  {}: {}\n", result, machine.name, machine.description,
-                    skipped ? "there is none" : counted(cases, "case"));
+                    skipped ? "there is none" : analysis::counted(cases, "case"));
     machines_.push_back(
         Json::object({{"name", machine.name}, {"result", verdict.is_fault() ? "failed" : result}}));
   }
@@ -224,7 +225,7 @@ class Check {
     }
 
     const std::vector<std::string> tasks = describe_tasks(graph);
-    text += fmt::format("{} {}{}\n", introduction, counted(tasks.size(), "task"),
+    text += fmt::format("{} {}{}\n", introduction, analysis::counted(tasks.size(), "task"),
                         tasks.empty() ? "." : ":");
     for (std::size_t task = 0; task < std::min(tasks.size(), most_tasks_shown); ++task)
       text += fmt::format("  {}\n", tasks[task]);
@@ -323,7 +324,7 @@ class Check {
           Json::object({{"scheduler", row.policy}, {"score", row.score}, {"times", times}}));
     }
     text += fmt::format("\n{} passed {}. It scores {:.1f} of 100, in place {} of {}.\n",
-                        policy_.shown, counted(cases_, "case"), own, rank, rows.size());
+                        policy_.shown, analysis::counted(cases_, "case"), own, rank, rows.size());
     answer_.json.set("score", own);
     answer_.json.set("rank", rank);
     answer_.json.set("scores", std::move(scores));

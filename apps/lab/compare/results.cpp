@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
-#include <lab/words.hpp>
+#include <words.hpp>
 
 namespace tessera::lab::compare {
 namespace {
@@ -185,12 +185,14 @@ const Estimate* Row::find(const std::string& key) const {
 std::string CaseResult::machine() const {
   std::string name = one->machine_name();
   if (workers == 0)
-    return one->workers.empty() ? name : name + ", " + counted(std::stoi(one->workers), "worker");
+    return one->workers.empty()
+               ? name
+               : name + ", " + analysis::counted(std::stoi(one->workers), "worker");
   if (devices == 0)
     return name + ", " +
-           counted(workers, one->simulated && one->platform.empty() ? "worker" : "core");
-  return fmt::format("{}, {} and {}", name, counted(workers - devices, "core"),
-                     counted(devices, "device"));
+           analysis::counted(workers, one->simulated && one->platform.empty() ? "worker" : "core");
+  return fmt::format("{}, {} and {}", name, analysis::counted(workers - devices, "core"),
+                     analysis::counted(devices, "device"));
 }
 
 plot::Unit CaseResult::unit_of(const Metric& metric) const {

@@ -16,6 +16,7 @@
 #include <tessera/driver.hpp>
 #include <tessera/error.hpp>
 #include <tessera/tune.hpp>
+#include <words.hpp>
 
 namespace tessera::lab {
 namespace {
@@ -176,12 +177,13 @@ class Trials {
 
 std::string text_of(const Call& call, Tuning tuning, const Trials& trials) {
   std::ranges::stable_sort(tuning.trials, {}, &Tuning::Trial::median);
-  std::string text = fmt::format("The best of {}\n", counted(tuning.trials.size(), "setting"));
+  std::string text =
+      fmt::format("The best of {}\n", analysis::counted(tuning.trials.size(), "setting"));
   for (std::size_t i = 0; i < tuning.trials.size(); ++i) {
     const Tuning::Trial& trial = tuning.trials[i];
     if (trial.costs.empty() || (i >= most_lines && !trial.choice.empty())) continue;
     text += fmt::format("  {:>9}  {:>7}  {}\n", trials.shown(trial.median()),
-                        counted(trial.costs.size(), "run"), name_of(trial.choice));
+                        analysis::counted(trial.costs.size(), "run"), name_of(trial.choice));
   }
   if (!trials.covers().empty())
     text += fmt::format("Joules are measured for {}.\n", trials.covers());

@@ -15,11 +15,6 @@ inline std::string replaced(std::string text, std::string_view mark, std::string
   return text;
 }
 
-/// "1 task", "2 tasks".
-inline std::string counted(std::size_t count, const char* thing) {
-  return std::to_string(count) + ' ' + thing + (count == 1 ? "" : "s");
-}
-
 /// In quotes, if a shell would make anything else of it.
 inline std::string for_a_shell(const std::string& word) {
   const auto is_plain = [](unsigned char letter) {
