@@ -2,8 +2,7 @@
 // program computes, waits or is paused.
 //
 //   L1. It goes in rounds. Rank 0 sends each other rank what the user has set, and each answers
-//   with
-//       its news. So nothing piles up, and nothing overtakes.
+//       with its news. So nothing piles up, and nothing overtakes.
 //   L2. A rank that leaves says so in its answer, and the next round is the last for all. Closing a
 //       network is collective, but this way it waits for no rank's program.
 #pragma once

@@ -17,7 +17,7 @@
 //       whether to stop watching. Nothing else that the user does may change their collective
 //       calls.
 //   W7. With a link, a single step is only *wanted* until rank 0 knows whose task has waited
-//   longest.
+//       longest.
 #pragma once
 
 #include <chrono>
