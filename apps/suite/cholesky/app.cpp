@@ -18,7 +18,7 @@ kit::Figures figures(const State& state, double seconds) {
   const double flops = std::pow(static_cast<double>(state.order()), 3) / 3;
   return {{"order", std::int64_t{state.order()}},
           {"log_det", log_det},
-          {"gflops", flops / seconds / 1e9}};
+          {"gigaflops", flops / seconds / 1e9}};
 }
 
 void warm_up(const State& state, Runtime& runtime) {

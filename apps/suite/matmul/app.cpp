@@ -119,7 +119,7 @@ kit::Figures figures(const State& state, double seconds) {
   const dense::ConstView c = state.c.view();
   for (Index col = 0; col < c.cols(); ++col)
     require_no_overflow({&c(0, col), static_cast<std::size_t>(c.rows())}, 0, col);
-  return {{"gflops", state.flops() / seconds / 1e9}};
+  return {{"gigaflops", state.flops() / seconds / 1e9}};
 }
 
 /// Freivalds's test: x C against (x A) B for a random x, which takes quadratic time.

@@ -75,7 +75,7 @@ TEST(CholeskyCommand, WritesTheFactorAndKeepsItWhenALaterRunFails) {
 TEST(CholeskyCommand, GeneratesAMatrixFromItsSeed) {
   const Outcome run = cholesky({"--check"});
   EXPECT_EQ(run.status, 0) << run.err;
-  EXPECT_GT(run.number("/result/gflops"), 0);
+  EXPECT_GT(run.number("/result/gigaflops"), 0);
   const auto log_det = [](const char* seed) {
     return cholesky({"--size", "50", "--seed", seed}).number("/result/log_det");
   };

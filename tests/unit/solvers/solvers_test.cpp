@@ -256,7 +256,7 @@ TEST_F(Solvers, MatmulGivesTheProduct) {
   for (const char* size : {"--size=211x307x401", "--size=613x599x787", "--size=1013x19x1601"})
     expect_same_bits({"matmul", size},
                      {{"--cpus=2"}, {"--cpus=7"}, {"--cpus=16", "--scheduler=static"}});
-  EXPECT_GT(last_.number("/result/gflops"), 0);
+  EXPECT_GT(last_.number("/result/gigaflops"), 0);
 }
 
 TEST_F(Solvers, MatmulRefusesBadInput) {
