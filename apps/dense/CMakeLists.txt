@@ -1,7 +1,9 @@
 # What the dense apps share. The vendors' libraries are linked only into modules.
-add_library(tessera_dense STATIC blas.cpp host_matrix.cpp kernels.cpp picture.cpp spread.cpp)
+add_library(tessera_dense STATIC
+  blas.cpp host_matrix.cpp kernels.cpp npy.cpp picture.cpp spread.cpp)
 target_include_directories(tessera_dense PUBLIC include)
-target_link_libraries(tessera_dense PUBLIC tessera tessera_kit PRIVATE fmt::fmt Threads::Threads)
+target_link_libraries(tessera_dense
+  PUBLIC tessera tessera_io_npy tessera_kit PRIVATE fmt::fmt Threads::Threads)
 
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas lapacke)
 tessera_add_module(openblas openblas.cpp)

@@ -17,7 +17,7 @@ int first_gpu(const Machine& machine) {
 /// For a warm-up, which changes no element.
 dense::HostMatrix& whole_matrix(const State& state) {
   if (!state.spread) return const_cast<dense::HostMatrix&>(state.matrix);
-  return state.prepared.whole = filled(state.rows, state.cols, state.spread);
+  return state.prepared.whole = dense::filled(state.rows, state.cols, state.spread);
 }
 
 /// Makes `state.matrix` hold all of A, and gives the state room for the rest of the result.

@@ -14,6 +14,8 @@
 namespace tessera::factorisations {
 namespace {
 
+using dense::Fill;
+
 constexpr Index default_size = 2000;
 /// BLAS counts rows and columns in `int`.
 constexpr Index longest_side = Index{1} << 30U;
@@ -48,7 +50,7 @@ State make_state(const kit::Settings& settings, Index rows, Index cols, Fill fil
                     state.tile, rows, cols));
   }
   if (settings.ranks == 1) {
-    state.matrix = filled(rows, cols, fill);
+    state.matrix = dense::filled(rows, cols, fill);
     return state;
   }
   state.spread = std::move(fill);
@@ -141,14 +143,6 @@ State generate(const kit::Settings& settings) {
 }
 
 }  // namespace
-
-dense::HostMatrix filled(Index rows, Index cols, const Fill& fill) {
-  dense::HostMatrix matrix(rows, cols);
-  const View a = matrix.view();
-  dense::for_each_column(
-      rows, cols, [&](Index col) { fill({&a(0, col), static_cast<std::size_t>(rows)}, 0, col); });
-  return matrix;
-}
 
 double flops(Method method, const State& state) {
   const auto shorter = static_cast<double>(state.depth());

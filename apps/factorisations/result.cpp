@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <arrays/noise.hpp>
-#include <atomic>
 #include <cmath>
+#include <dense/npy.hpp>
 #include <factorisations/problem.hpp>
 #include <io/mtx.hpp>
 #include <io/npy.hpp>
@@ -34,21 +34,6 @@ void refuse_overflow(const State& result) {
         fmt::format("the factorisation overflowed in column {}: its elements grew beyond "
                     "1.8e308. Scale the matrix down",
                     col + 1));
-  }
-}
-
-void write_npy(ConstView a, const kit::Write& write) {
-  write(io::npy_header<double>({a.rows(), a.cols()}));
-  // The file goes by rows. A band of them uses whole cache lines of each column.
-  const Index band = std::max<Index>((Index{1} << 19U) / a.cols(), 1);
-  std::vector<double> values;
-  for (Index top = 0; top < a.rows(); top += band) {
-    const Index rows = std::min(band, a.rows() - top);
-    values.resize(rows * a.cols());
-    for (Index j = 0; j < a.cols(); ++j) {
-      for (Index i = 0; i < rows; ++i) values[i * a.cols() + j] = a(top + i, j);
-    }
-    write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)});
   }
 }
 
@@ -84,9 +69,10 @@ kit::Figures common_figures(Method method, const State& result, double seconds,
 
 dense::HostMatrix upper_factor(const State& result) {
   const ConstView a = result.matrix.view();
-  return filled(result.depth(), result.cols, [&](std::span<double> run, Index /*top*/, Index col) {
-    std::copy_n(&a(0, col), std::min(col + 1, std::ssize(run)), run.begin());
-  });
+  return dense::filled(result.depth(), result.cols,
+                       [&](std::span<double> run, Index /*top*/, Index col) {
+                         std::copy_n(&a(0, col), std::min(col + 1, std::ssize(run)), run.begin());
+                       });
 }
 
 std::vector<kit::Format<State>> formats(dense::HostMatrix (*chosen)(const State& result)) {
@@ -97,7 +83,7 @@ std::vector<kit::Format<State>> formats(dense::HostMatrix (*chosen)(const State&
       write_matrix(matrix.view(), write);
     };
   };
-  return {{".mtx", with(io::mtx::write_array)}, {".npy", with(write_npy)}};
+  return {{".mtx", with(io::mtx::write_array)}, {".npy", with(dense::write_npy)}};
 }
 
 std::vector<double> times(ConstView a, Entries entries, std::span<const double> x) {

@@ -54,21 +54,20 @@ dense::HostMatrix chosen_output(const State& result) {
   const ConstView a = result.matrix.view();
   if (result.output == "u") return factorisations::upper_factor(result);
   if (result.output == "l") {
-    return factorisations::filled(a.rows(), result.depth(),
-                                  [&](std::span<double> run, Index /*top*/, Index col) {
-                                    std::copy(&a(col, col), &a(0, col) + a.rows(), &run[col]);
-                                    run[col] = 1;
-                                  });
+    return dense::filled(a.rows(), result.depth(),
+                         [&](std::span<double> run, Index /*top*/, Index col) {
+                           std::copy(&a(col, col), &a(0, col) + a.rows(), &run[col]);
+                           run[col] = 1;
+                         });
   }
   const bool is_pivots = result.output == "pivots";
-  return factorisations::filled(is_pivots ? result.depth() : a.rows(), 1,
-                                [&](std::span<double> run, Index /*top*/, Index /*col*/) {
-                                  if (is_pivots)
-                                    return void(std::ranges::copy(result.pivots, run.begin()));
-                                  std::iota(run.begin(), run.end(), 1);
-                                  for (Index i = 0; i < result.depth(); ++i)
-                                    std::swap(run[i], run[result.pivots[i] - 1]);
-                                });
+  return dense::filled(is_pivots ? result.depth() : a.rows(), 1,
+                       [&](std::span<double> run, Index /*top*/, Index /*col*/) {
+                         if (is_pivots) return void(std::ranges::copy(result.pivots, run.begin()));
+                         std::iota(run.begin(), run.end(), 1);
+                         for (Index i = 0; i < result.depth(); ++i)
+                           std::swap(run[i], run[result.pivots[i] - 1]);
+                       });
 }
 
 /// Partial pivoting keeps every element of L within 1, but for a rounding.

@@ -5,6 +5,7 @@
 #include <arrays/noise.hpp>
 #include <arrays/picture.hpp>
 #include <cmath>
+#include <dense/npy.hpp>
 #include <io/npy.hpp>
 #include <limits>
 #include <openmp/variant.hpp>
@@ -15,6 +16,7 @@
 namespace tessera::apps::matmul {
 namespace {
 
+using dense::Fill;
 using dense::HostMatrix;
 
 constexpr Index default_side = 2000;
@@ -57,15 +59,6 @@ Fill elements_of(std::shared_ptr<const HostMatrix> matrix) {
   };
 }
 
-std::shared_ptr<const HostMatrix> filled_matrix(Index rows, Index cols, const Fill& fill) {
-  HostMatrix matrix(rows, cols);
-  const dense::View view = matrix.view();
-  dense::for_each_column(rows, cols, [&](Index col) {
-    fill({&view(0, col), static_cast<std::size_t>(rows)}, 0, col);
-  });
-  return std::make_shared<const HostMatrix>(std::move(matrix));
-}
-
 io::NpyFile open_matrix(const std::string& path) {
   io::NpyFile file(path);
   if (file.shape().size() != 2 || file.size() == 0) {
@@ -73,29 +66,6 @@ io::NpyFile open_matrix(const std::string& path) {
                           io::format_shape(file.shape())));
   }
   return file;
-}
-
-/// Calls `copy(row, col)` for every element, in an order that suits both NumPy's rows and BLAS's
-/// columns.
-void for_each_element(Index rows, Index cols, const auto& copy) {
-  constexpr Index strip = 16;
-  dense::for_each_column(rows * strip, (cols + strip - 1) / strip, [&](Index index) {
-    for (Index row = 0; row < rows; ++row) {
-      for (Index col = index * strip; col < std::min((index + 1) * strip, cols); ++col)
-        copy(row, col);
-    }
-  });
-}
-
-std::shared_ptr<const HostMatrix> read_matrix(io::NpyFile& file) {
-  HostMatrix by_rows(file.size(), 1);
-  const std::span values = by_rows.elements().first(file.size());
-  file.read(values);
-  HostMatrix matrix(file.shape()[0], file.shape()[1]);
-  const dense::View to = matrix.view();
-  for_each_element(to.rows(), to.cols(),
-                   [=](Index row, Index col) { to(row, col) = values[row * to.cols() + col]; });
-  return std::make_shared<const HostMatrix>(std::move(matrix));
 }
 
 State load(const kit::Settings& settings) {
@@ -106,8 +76,8 @@ State load(const kit::Settings& settings) {
                        io::format_shape(b.shape()), a.shape()[1], io::format_shape(a.shape())));
   }
   State state = empty_product(settings, b.shape()[1], a.shape()[0], a.shape()[1]);
-  state.a = read_matrix(a);
-  state.b = read_matrix(b);
+  state.a = std::make_shared<const HostMatrix>(dense::read_npy(a));
+  state.b = std::make_shared<const HostMatrix>(dense::read_npy(b));
   if (state.spread) {
     state.spread->fill_a = elements_of(std::move(state.a));
     state.spread->fill_b = elements_of(std::move(state.b));
@@ -159,19 +129,7 @@ kit::Difference check(const State& result, const State& problem) {
   return std::nullopt;
 }
 
-void save(const State& state, const kit::Write& write) {
-  const dense::ConstView c = state.c.view();
-  write(io::npy_header<double>({c.rows(), c.cols()}));
-  const Index batch = std::min(c.rows(), (Index{1} << 19U) / c.cols() + 1);
-  std::vector<double> rows(batch * c.cols());
-  for (Index first = 0; first < c.rows(); first += batch) {
-    const Index count = std::min(batch, c.rows() - first);
-    for_each_element(count, c.cols(), [&](Index row, Index col) {
-      rows[row * c.cols() + col] = c(first + row, col);
-    });
-    write({reinterpret_cast<const char*>(rows.data()), count * c.cols() * sizeof(double)});
-  }
-}
+void save(const State& state, const kit::Write& write) { dense::write_npy(state.c.view(), write); }
 
 kit::Region extent(const State& state) { return {0, 0, state.size.y, state.size.x}; }
 
@@ -191,8 +149,8 @@ State generate(const kit::Settings& settings) {
     state.spread->fill_a = a;
     state.spread->fill_b = b;
   } else {
-    state.a = filled_matrix(size.height, size.depth, a);
-    state.b = filled_matrix(size.depth, size.width, b);
+    state.a = std::make_shared<const HostMatrix>(dense::filled(size.height, size.depth, a));
+    state.b = std::make_shared<const HostMatrix>(dense::filled(size.depth, size.width, b));
   }
   return state;
 }

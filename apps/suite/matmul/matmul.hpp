@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dense/blas.hpp>
+#include <dense/fill.hpp>
 #include <dense/spread.hpp>
 #include <kit/app.hpp>
 #include <memory>
@@ -10,13 +11,10 @@
 
 namespace tessera::apps::matmul {
 
-/// Sets a run of elements, which starts at row `top` of column `col`.
-using Fill = std::function<void(std::span<double> run, Index top, Index col)>;
-
 /// The problem under `mpirun`. Its tiles are made once the ranks have agreed on their size.
 struct Spread {
-  Fill fill_a{};
-  Fill fill_b{};
+  dense::Fill fill_a{};
+  dense::Fill fill_b{};
   bool is_gathered = false;  ///< Whether rank 0 is to get all of C.
   std::optional<dense::Part> a{};
   std::optional<dense::Part> b{};

@@ -1,6 +1,7 @@
 // What `lu` and `qr` have in common as apps: the matrix, where it comes from, and where it goes.
 #pragma once
 
+#include <dense/fill.hpp>
 #include <dense/spread.hpp>
 #include <factorisations/gpu.hpp>
 #include <kit/app.hpp>
@@ -12,9 +13,6 @@
 #include <vector>
 
 namespace tessera::factorisations {
-
-/// Writes the elements of a column from row `top` on. Any threads may call it at once.
-using Fill = std::function<void(std::span<double> run, Index top, Index col)>;
 
 /// What a warm-up makes for the run that follows it.
 struct Prepared {
@@ -44,7 +42,7 @@ struct State {
   bool pins = true;
   std::string output = "packed";
 
-  Fill spread{};  ///< Gives A under `mpirun`, and is empty with one rank.
+  dense::Fill spread{};  ///< Gives A under `mpirun`, and is empty with one rank.
   bool is_gathered = false;
   mutable Prepared prepared{};  // Last, so that memory is unpinned before it is freed.
 
@@ -55,7 +53,6 @@ struct State {
 // problem.cpp
 /// An app with all that the two share. `outputs` are the words that `--write` takes.
 kit::AppOf<State> common_app(const std::vector<std::string>& outputs);
-dense::HostMatrix filled(Index rows, Index cols, const Fill& fill);
 double flops(Method method, const State& state);
 kit::Workload workload(Method method, const State& state);
 
