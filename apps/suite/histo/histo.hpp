@@ -26,8 +26,8 @@ struct State {
 
 /// The values are cut into parts, and each is counted into a histogram of its own.
 struct Parts {
-  /// A part for each of a rank's workers, if there is that much to do.
-  Parts(const State& state, Index workers, int all_ranks);
+  /// A part for each of a rank's cores, if there is that much to do. There is at least one.
+  Parts(const State& state, Index cores, int all_ranks);
 
   [[nodiscard]] Values of(const State& state, Index part) const;
   [[nodiscard]] int rank_of(Index part) const { return static_cast<int>(part * ranks / count); }

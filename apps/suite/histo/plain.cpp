@@ -41,7 +41,8 @@ void report(const State& state, kit::Run& run, Index done) {
 
 }  // namespace
 
-Parts::Parts(const State& state, Index workers, int all_ranks) {
+Parts::Parts(const State& state, Index cores, int all_ranks) {
+  const Index workers = std::max<Index>(cores, 1);
   const Index values = std::ssize(state.values);
   const Index bins = std::ssize(state.bins);
   const bool tiled = state.tile != 0;
@@ -138,7 +139,7 @@ void run_base(State& state, kit::Run& run) {
   const Index bins = std::ssize(state.bins);
   parboil::Dealer dealer(run, state.tile != 0, 4.0 * state.values.size() + 5.0 * bins);
   const Index cores = kit::fewest_workers(runtime, cpu);
-  const Parts parts(state, dealer.gpu_alone() ? 1 : std::max<Index>(cores, 1), runtime.ranks());
+  const Parts parts(state, dealer.gpu_alone() ? 1 : cores, runtime.ranks());
   const Index counts = kit::on_every_rank(runtime, runtime.machine().count(cuda) == 0) ? 0 : bins;
 
   // A lone part is counted straight into the result. Else a task merges each slice of that.

@@ -391,6 +391,15 @@ TEST_F(Histo, AnySize) {
   expect_like_seq({"histo", "--size", "300x200", "--bins", "70001x3", "--tile", "3001"});
 }
 
+TEST_F(Histo, FailsWithAMessageOnADeviceThatCannotRunIt) {
+  // PoCL would otherwise step over a division by zero.
+  const Outcome outcome = Process({"env", "POCL_SIGFPE_HANDLER=0", tessera_command(), "run",
+                                   "histo", "--size", "50", "--cpus", "0", "--devices", "opencl"})
+                              .wait();
+  EXPECT_TRUE(outcome.status == 1 || outcome.status == 2) << outcome.status;
+  EXPECT_NE(outcome.err.find("tessera: "), std::string::npos);
+}
+
 TEST_F(Histo, GeneratesAsSkewedAnImageAsTheSuites) {
   TESSERA_NEEDS_TEST_DATA();
   const Words once{"histo", "--repeats", "1", "--json"};
