@@ -6,7 +6,7 @@
 // others: the eliminated value that enters at its top, and the solution below its bottom. Those
 // follow from two weighted sums of each band's right-hand sides. So a step is:
 //   1. `connect`: for each column, from the bands' sums to their two inflows. That is 1/16 of the
-//   data.
+//      data.
 //   2. `advance`: each band, by itself and in cache, solves its part of the columns, solves its
 //      rows, and leaves the next step's right-hand sides and their sums.
 //
