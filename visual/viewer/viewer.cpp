@@ -34,7 +34,9 @@ void need_names(Fonts& fonts, const Run& run) {
   for (std::uint32_t i = 0; i < std::min(run.trace.tile_count(), most); ++i) {
     fonts.need(run.trace.tile(i).store.name);
   }
-  for (const auto& note : run.trace.notes() | std::views::take(most)) fonts.need(note.text);
+  const std::span notes = run.trace.notes();
+  for (const auto& note : notes.first(std::min<std::size_t>(notes.size(), most)))
+    fonts.need(note.text);
   for (const auto& counter : run.trace.counters()) fonts.need(counter.name);
   for (const Worker worker : run.trace.machine().workers) fonts.need(worker.name());
   for (const Memory& memory : run.trace.machine().memories) fonts.need(memory.name);
