@@ -30,7 +30,7 @@ State make_state(const kit::Settings& settings, Index width, Index height, Needs
   };
   make(state.now);
   if (needs.next) make(state.next);
-  state.steps = settings.has("steps") ? settings.integer("steps") : needs.steps;
+  state.steps = settings.integer_or("steps", needs.steps);
   state.expected_steps = state.steps;
   return state;
 }

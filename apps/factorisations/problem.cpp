@@ -38,7 +38,7 @@ void require_room(const kit::Settings& settings, Index rows, Index cols, double 
 State make_state(const kit::Settings& settings, Index rows, Index cols, Fill fill) {
   State state{.rows = rows,
               .cols = cols,
-              .tile = settings.has("tile") ? settings.integer("tile") : 0,
+              .tile = settings.integer_or("tile", 0),
               .panels = settings.text("panels"),
               .pins = settings.text("host-memory") == "pinned",
               .output = settings.text("write")};
@@ -135,8 +135,8 @@ Fill generator(const std::string& kind, Index rows, Index cols, std::uint64_t se
 }
 
 State generate(const kit::Settings& settings) {
-  const Index cols = settings.has("size") ? settings.integer("size") : default_size;
-  const Index rows = settings.has("rows") ? settings.integer("rows") : cols;
+  const Index cols = settings.integer_or("size", default_size);
+  const Index rows = settings.integer_or("rows", cols);
   require_room(settings, rows, cols);
   const auto seed = static_cast<std::uint64_t>(settings.integer("seed"));
   return make_state(settings, rows, cols, generator(settings.text("matrix"), rows, cols, seed));

@@ -4,8 +4,7 @@
 //   I2. With no Shield, the watcher ends the process at once, wherever the main thread is. So
 //       readers and plain variants need not look out for signals.
 //   I3. Under a Shield, it cancels the runtime instead. The main thread unwinds, which completes
-//   the
-//       trace and removes temporary files, and the process ends when the shield does.
+//       the trace and removes temporary files, and the process ends when the shield does.
 //   I4. A further signal ends the process even under a shield, in case a task never returns.
 //
 // The process ends by the signal itself, so that a shell loop around it stops too.

@@ -256,7 +256,7 @@ void add_layered_edges(const Settings& parameters, Dice& dice, TaskGraph& graph)
 TaskGraph random_layers(const Settings& parameters) {
   constexpr double mean_cost = 100;
   const std::int64_t count = parameters.integer("tasks");
-  const std::int64_t workers = parameters.has("workers") ? parameters.integer("workers") : 0;
+  const std::int64_t workers = parameters.integer_or("workers", 0);
   const double spread = parameters.real("spread");
   require_room(count, 200.0 + workers * sizeof(double) +
                           2 * parameters.integer("degree") * sizeof(TaskGraph::Edge));

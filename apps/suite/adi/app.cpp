@@ -39,7 +39,7 @@ State empty_grid(const kit::Settings& settings, Index width, Index height, bool 
           .height = height,
           .u = std::vector<double>(with_cells ? width * height : 0),
           .steps = settings.integer("steps"),
-          .tile = settings.has("tile") ? settings.integer("tile") : 0,
+          .tile = settings.integer_or("tile", 0),
           .hx = half_ratio(settings, "rx", 1, width),
           .hy = half_ratio(settings, "ry", 2, height)};
 }

@@ -239,8 +239,7 @@ class Steps {
   }
 
   void place(Rank rank, const auto& kernel, const auto&... arguments) {
-    if (sweeps_.only) return runtime_.submit(kernel, arguments..., rank, on(*sweeps_.only));
-    runtime_.submit(kernel, arguments..., rank);
+    kit::submit_on(sweeps_.only, runtime_, kernel, arguments..., rank);
   }
 
   void submit_step(bool last) {

@@ -115,8 +115,7 @@ class Tasks {
   }
 
   void place(const auto& kernel, const auto&... accesses) {
-    if (where_.only) return runtime_.submit(kernel, accesses..., on(*where_.only));
-    runtime_.submit(kernel, accesses...);
+    kit::submit_on(where_.only, runtime_, kernel, accesses...);
   }
 
   kit::Run& run_;

@@ -26,7 +26,7 @@ void require_room(const kit::Settings& settings, Index order) {
 }
 
 State zero_matrix(const kit::Settings& settings, Index order) {
-  const Index tile = settings.has("tile") ? settings.integer("tile") : 0;
+  const Index tile = settings.integer_or("tile", 0);
   if (tile != 0 && order > tile * most_tiles_across) {
     throw OptionError(fmt::format("--tile {} is too small for order {}: the least is {}", tile,
                                   order, (order - 1) / most_tiles_across + 1));
@@ -88,7 +88,7 @@ State load(const kit::Settings& settings) {
 }
 
 State generate(const kit::Settings& settings) {
-  const Index order = settings.has("size") ? settings.integer("size") : default_order;
+  const Index order = settings.integer_or("size", default_order);
   require_room(settings, order);
   State state = zero_matrix(settings, order);
   // The random part's eigenvalues lie within about 1.16 sqrt(order) of 0 (Wigner's semicircle). A

@@ -30,7 +30,7 @@ State make_state(const kit::Settings& settings, const std::vector<io::PqrAtom>& 
                  const std::string& name) {
   if (std::ssize(atoms) > std::numeric_limits<std::int32_t>::max())
     throw Error(fmt::format("{}: there are more than 2147483647 atoms", name));
-  State state{.tile = settings.has("tile") ? settings.integer("tile") : 0};
+  State state{.tile = settings.integer_or("tile", 0)};
   Vec3<float> low;
   for (int axis = 0; const auto field : {&io::PqrAtom::x, &io::PqrAtom::y, &io::PqrAtom::z}) {
     const auto [least, most] = std::ranges::minmax(atoms, {}, field);

@@ -42,7 +42,7 @@ State make_state(const kit::Settings& settings, const kit::Size& image,
           .height = histogram.height,
           .bins = std::vector<Bin>(periods * State::period),
           .repeats = settings.integer("repeats"),
-          .tile = settings.has("tile") ? settings.integer("tile") : 0};
+          .tile = settings.integer_or("tile", 0)};
 }
 
 State load(const kit::Settings& settings) {

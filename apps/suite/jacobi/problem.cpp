@@ -119,9 +119,7 @@ std::vector<double> read_vector(const std::string& path, Index order) {
   return b;
 }
 
-Index tile_of(const kit::Settings& settings) {
-  return settings.has("tile") ? settings.integer("tile") : 0;
-}
+Index tile_of(const kit::Settings& settings) { return settings.integer_or("tile", 0); }
 
 State state_of(const kit::Settings& settings, System system) {
   const Index order = system.order();

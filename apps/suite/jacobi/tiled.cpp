@@ -153,8 +153,7 @@ class Iteration {
   };
 
   void place(const auto& kernel, const auto&... arguments) {
-    if (sweeps_.only) return runtime_.submit(kernel, arguments..., on(*sweeps_.only));
-    runtime_.submit(kernel, arguments...);
+    kit::submit_on(sweeps_.only, runtime_, kernel, arguments...);
   }
 
   void submit(int from) {

@@ -178,15 +178,6 @@ void Tiles::label(const Grid<Word>& grid, const std::string& name, const Rect& a
   if (placed_) placed_(name, area);
 }
 
-template <class Kernel, class... Arguments>
-void Tiles::submit(const Kernel& kernel, Arguments&&... arguments) {
-  if (only_) {
-    runtime_.submit(kernel, std::forward<Arguments>(arguments)..., on(*only_));
-  } else {
-    runtime_.submit(kernel, std::forward<Arguments>(arguments)...);
-  }
-}
-
 /// As a task on a rank, or at once if there are no CPU workers.
 template <class Function, Mode mode, class Data>
 void Tiles::on_host(std::string_view name, const Function& function,
@@ -282,8 +273,9 @@ void Tiles::submit_step(const Tile& tile, Index pass, int generations,
     submit_stitched(tile, pass, step, report);
   } else {
     static const auto kernel = halo_kernel();
-    submit(kernel, step, read(tile.buffers[pass % 2].with_halo(Index3{1, generations})),
-           overwrite(tile.buffers[1 - pass % 2]), overwrite(report));
+    kit::submit_on(only_, runtime_, kernel, step,
+                   read(tile.buffers[pass % 2].with_halo(Index3{1, generations})),
+                   overwrite(tile.buffers[1 - pass % 2]), overwrite(report));
   }
 }
 
@@ -317,9 +309,9 @@ void Tiles::submit_stitched(const Tile& tile, Index pass, const Step& step,
   });
   const GridBlock<Word>& after = tile.buffers[1 - pass % 2];
   static const auto kernel = stitching_kernel();
-  submit(kernel, step, std::move(patches), read(sources),
-         scratch<Word>(window_words(after.size(), step.generations)), overwrite(after),
-         overwrite(report));
+  kit::submit_on(only_, runtime_, kernel, step, std::move(patches), read(sources),
+                 scratch<Word>(window_words(after.size(), step.generations)), overwrite(after),
+                 overwrite(report));
 }
 
 Cells Tiles::gather(Index passes, int receivers) {

@@ -111,8 +111,6 @@ class Tiles {
   [[nodiscard]] int rank_on_the_plane(Point index) const;
   Tile& find_or_make(Point index);
   void submit_stitched(const Tile& tile, Index pass, const Step& step, const Value<Report>& report);
-  template <class Kernel, class... Arguments>
-  void submit(const Kernel& kernel, Arguments&&... arguments);
   template <class Function, Mode mode, class Data>
   void on_host(std::string_view name, const Function& function, const Access<mode, Data>& access,
                int rank);

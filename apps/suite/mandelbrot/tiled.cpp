@@ -101,11 +101,7 @@ void submit_frame(Runtime& rt, const View& view, const Grid<Count>& counts,
     for (Index x = 0; x < counts.tiles().x; ++x) {
       // Neighbours cost about the same, so the ranks take turns. The result then goes to rank 0.
       const Rank rank = on_rank(static_cast<int>((x + y) % rt.ranks()));
-      if (only) {
-        rt.submit(kernel, view, overwrite(counts.tile(x, y)), rank, on(*only));
-      } else {
-        rt.submit(kernel, view, overwrite(counts.tile(x, y)), rank);
-      }
+      kit::submit_on(only, rt, kernel, view, overwrite(counts.tile(x, y)), rank);
     }
   }
 }

@@ -87,7 +87,7 @@ State plan(const kit::Settings& settings, const Parameters& parameters) {
   return {.geometry = {{size[0], size[1], size[2]},
                        {scale[0], scale[1], scale[2]},
                        make_window(parameters)},
-          .tile = settings.has("tile") ? settings.integer("tile") : 0};
+          .tile = settings.integer_or("tile", 0)};
 }
 
 void make_grid(State& state) {

@@ -21,11 +21,11 @@ constexpr parboil::Tolerance tolerance{.of_largest = 1e-4, .relative = 0.002};
 State plan(const kit::Settings& settings, Index samples, Index voxels) {
   settings.require_memory(static_cast<double>(36 * samples + 20 * voxels),
                           fmt::format("a scan of {} samples and {} voxels", samples, voxels));
-  const Index limit = settings.has("first") ? settings.integer("first") : samples;
+  const Index limit = settings.integer_or("first", samples);
   return {.samples = samples,
           .voxels = voxels,
           .used_samples = std::min(limit, samples),
-          .tile = settings.has("tile") ? settings.integer("tile") : 0};
+          .tile = settings.integer_or("tile", 0)};
 }
 
 /// Refuses numbers from which single precision would make nonsense.

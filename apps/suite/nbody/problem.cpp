@@ -29,7 +29,7 @@ Parameters parameters_of(const kit::Settings& settings) {
                               .theta = real("theta"),
                               .cutoff = real("cutoff"),
                               .box = real("box"),
-                              .tile = settings.has("tile") ? settings.integer("tile") : 0,
+                              .tile = settings.integer_or("tile", 0),
                               .single = settings.text("precision") == "single"};
   for (const auto& [option, owner] :
        {std::pair{"tile", "direct"}, {"theta", "tree"}, {"cutoff", "cells"}, {"box", "cells"}}) {

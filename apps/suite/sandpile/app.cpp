@@ -10,7 +10,7 @@ namespace {
 using classroom::pixel;
 
 Index grains_or(const kit::Settings& settings, Index usual) {
-  return settings.has("grains") ? settings.integer("grains") : usual;
+  return settings.integer_or("grains", usual);
 }
 
 /// A pile comes to rest with about two grains a cell, and the time grows with those that must move.

@@ -97,11 +97,8 @@ void multiply_tiles(State& state, kit::Run& run, bool with_blas) {
     const Index i = number % c.tile_rows();
     const Index j = number / c.tile_rows();
     const auto rank = static_cast<int>(number * runtime.ranks() / tiles);
-    const auto submit = [&](auto... place) {
-      runtime.submit(product, read(a[rank].tile(i, 0)), read(b[rank].tile(j, 0)),
-                     overwrite(c.tile(i, j)), number, on_rank(rank), place...);
-    };
-    plan.where.only ? submit(on(*plan.where.only)) : submit();
+    kit::submit_on(plan.where.only, runtime, product, read(a[rank].tile(i, 0)),
+                   read(b[rank].tile(j, 0)), overwrite(c.tile(i, j)), number, on_rank(rank));
   }
   runtime.wait();
 }

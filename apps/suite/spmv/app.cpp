@@ -30,7 +30,7 @@ State make_state(const kit::Settings& settings, Matrix a, std::vector<float> x) 
           .x = std::move(x),
           .y = std::move(y),
           .products = settings.integer("steps"),
-          .tile = settings.has("tile") ? settings.integer("tile") : 0};
+          .tile = settings.integer_or("tile", 0)};
 }
 
 State load(const kit::Settings& settings) {

@@ -130,12 +130,9 @@ class Products {
                 gpu().tuned(context.stream(), band, cut.entries, x.data(), y.row(0));
               },
               capturable)};
-      const auto submit = [&](auto... place) {
-        runtime_.submit(product, overwrite(y_.tile(index)), read(starts_[task.rank]),
-                        read(columns_[task.part]), read(values_[task.part]), read(x_[task.rank]),
-                        read(task.steps), place...);
-      };
-      where_.only ? submit(on(*where_.only)) : submit();
+      kit::submit_on(where_.only, runtime_, product, overwrite(y_.tile(index)),
+                     read(starts_[task.rank]), read(columns_[task.part]), read(values_[task.part]),
+                     read(x_[task.rank]), read(task.steps));
       ++index;
     }
   }

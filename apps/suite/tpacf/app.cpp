@@ -31,9 +31,7 @@ State plan(const kit::Settings& settings) {
   // The tuned variant keeps a sorted copy, in whole groups.
   settings.require_memory(static_cast<double>(sets * (50 * points + 800)),
                           fmt::format("a sky with {} sets of {} points", sets, points));
-  return {.sets = sets,
-          .points_a_set = points,
-          .tile = settings.has("tile") ? settings.integer("tile") : 0};
+  return {.sets = sets, .points_a_set = points, .tile = settings.integer_or("tile", 0)};
 }
 
 void read_set(const io::TextFile& file, Index count, std::vector<Point>& points) {

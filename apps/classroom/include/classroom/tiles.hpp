@@ -29,8 +29,7 @@ class Tiles {
   [[nodiscard]] bool gpu_alone() const { return workers_.gpu_alone; }
 
   void submit(const auto& kernel, const auto&... arguments) {
-    if (workers_.only) return runtime_.submit(kernel, arguments..., on(*workers_.only));
-    runtime_.submit(kernel, arguments...);
+    kit::submit_on(workers_.only, runtime_, kernel, arguments...);
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include <factorisations/problem.hpp>
 #include <factorisations/team.hpp>
+#include <kit/workers.hpp>
 #include <tessera/runtime.hpp>
 
 namespace tessera::factorisations {
@@ -22,10 +23,7 @@ struct Work {
   double share = 1;  ///< Of the work that step 0 does on a strip.
 
   void submit(const auto& kernel, const auto&... arguments) const {
-    if (only)
-      return help.runtime->submit(kernel, arguments..., priority(help.priority), cost(share),
-                                  on(*only));
-    help.runtime->submit(kernel, arguments..., priority(help.priority), cost(share));
+    kit::submit_on(only, *help.runtime, kernel, arguments..., priority(help.priority), cost(share));
   }
 };
 

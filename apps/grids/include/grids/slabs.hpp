@@ -58,10 +58,7 @@ class Slabs {
 
   /// Submits a task where the slab of plane z is.
   void submit_at(Index z, const auto& kernel, const auto&... arguments) const {
-    Runtime& runtime = run_.runtime();
-    if (sweeps_.only)
-      return runtime.submit(kernel, arguments..., on_rank(owner(z)), on(*sweeps_.only));
-    runtime.submit(kernel, arguments..., on_rank(owner(z)));
+    kit::submit_on(sweeps_.only, run_.runtime(), kernel, arguments..., on_rank(owner(z)));
   }
 
   /// Applies the kernel to `cells`. With `Mode::overwrite`, that sets all of `out`. A formula

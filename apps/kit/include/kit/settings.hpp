@@ -72,6 +72,10 @@ class Settings {
   /// Whether the user gave it.
   [[nodiscard]] bool given(std::string_view name) const { return given_.contains(name); }
   [[nodiscard]] std::int64_t integer(std::string_view name) const;
+  /// For an option that has no preset.
+  [[nodiscard]] std::int64_t integer_or(std::string_view name, std::int64_t otherwise) const {
+    return has(name) ? integer(name) : otherwise;
+  }
   [[nodiscard]] double real(std::string_view name) const;
   [[nodiscard]] Size size(std::string_view name) const;
   [[nodiscard]] const std::string& text(std::string_view name) const;

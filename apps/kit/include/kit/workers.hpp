@@ -4,7 +4,9 @@
 
 #include <optional>
 #include <tessera/geometry.hpp>
+#include <tessera/hints.hpp>
 #include <tessera/machine.hpp>
+#include <utility>
 
 namespace tessera {
 class Runtime;
@@ -27,5 +29,12 @@ struct Sweeps {
 };
 /// `tiled` says that the user has chosen the tiles. A rank's part has so many bytes.
 Sweeps place_sweeps(Runtime& runtime, bool tiled, double bytes);
+
+/// Submits a task for workers of that kind, or if there is none, for any.
+template <class... Arguments>
+void submit_on(std::optional<Kind> only, auto& runtime, Arguments&&... arguments) {
+  if (only) return runtime.submit(std::forward<Arguments>(arguments)..., on(*only));
+  runtime.submit(std::forward<Arguments>(arguments)...);
+}
 
 }  // namespace tessera::kit

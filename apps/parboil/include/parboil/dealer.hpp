@@ -27,9 +27,7 @@ class Dealer {
   }
 
   void give(int rank, const auto& kernel, const auto&... arguments) {
-    Runtime& runtime = run_.runtime();
-    if (places_.only) return runtime.submit(kernel, arguments..., on_rank(rank), on(*places_.only));
-    runtime.submit(kernel, arguments..., on_rank(rank));
+    kit::submit_on(places_.only, run_.runtime(), kernel, arguments..., on_rank(rank));
   }
 
   /// For a task on a core to call, as one of `tasks` on all ranks. It moves the progress bar.
