@@ -77,8 +77,12 @@ Buffer Coherence::buffer_in(const Piece& piece, int memory) {
 int Coherence::source_of(const Piece& piece) const {
   int source = host;
   if (valid_in(piece, host)) return source;
-  for (int memory = 1; memory <= static_cast<int>(devices_.size()); ++memory) {
-    if (valid_in(piece, memory) && (source == host || !devices_[memory - 1].lost()))
+  // An eviction does not wait for the graph, and a task may be writing a pinned replica.
+  const auto merit = [&](int memory) {
+    return std::pair(!devices_[memory - 1].lost(), piece.replicas->in[memory].pins == 0);
+  };
+  for (int memory = 1; memory < memories(); ++memory) {
+    if (valid_in(piece, memory) && (source == host || merit(memory) >= merit(source)))
       source = memory;
   }
   return source;

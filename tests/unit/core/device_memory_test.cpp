@@ -243,6 +243,34 @@ TEST(WriteBack, StartsBeforeTheProgramWaitsAndIsInVainOnlyOnce) {
   EXPECT_EQ(tight.log->bytes_to_host, (2 + 3) * bytes);
 }
 
+TEST(Eviction, SavesItsOwnCopyAndNotOneThatAnotherDeviceIsWriting) {
+  install_test_devices({.devices = 2, .memory_bytes = 2 * bytes});
+  Runtime rt({.scheduler = "eager", .cpus = 0, .devices = "test"});
+  std::vector numbers(length, 0);
+  const auto shared = rt.attach(std::span(numbers));
+  Gate written;
+  Gate may_return;
+  Gate evicted;
+  const auto set_to = [&](int number) {
+    return Kernel{"set", test([&, number](TestContext& context, std::span<int> all) {
+                    context.enqueue([&, number, all] {
+                      std::ranges::fill(all, number);
+                      if (number == 2) written.open();
+                    });
+                    if (number == 2) may_return.pass();
+                  })};
+  };
+  rt.submit(set_to(1), write(shared), on(0));
+  rt.submit(set_to(2), write(shared), on(1));
+  written.pass();
+  rt.submit(on_stream([&] { evicted.open(); }), overwrite(rt.vector<int>(2 * length)), on(0));
+  evicted.pass();
+  EXPECT_EQ(numbers.front(), 1);
+  may_return.open();
+  rt.wait();
+  EXPECT_EQ(numbers, std::vector(length, 2));
+}
+
 TEST(SeveralDevices, CopyDirectlyIfTheyAreConnected) {
   for (const bool connected : {true, false}) {
     const auto log = install_test_devices({.connected = connected});
