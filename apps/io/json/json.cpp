@@ -31,8 +31,14 @@ struct Cursor {
   const char** at;
 };
 
-std::string scalar(const nlohmann::json& value) {
-  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+void append_quoted(std::string& text, const std::string& value) {
+  // The library sets up a writer for each value, which takes far longer than a short name does.
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::ranges::all_of(value, is_plain)) {
+    text.append(1, '"').append(value) += '"';
+  } else {
+    text += nlohmann::json(value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
 }
 
 }  // namespace
@@ -162,11 +168,12 @@ void Json::write(std::string& text, int depth) const {
     write_all(elements(), '[', ']', [&](const Json& item, int inner) { item.write(text, inner); });
   } else if (is_object()) {
     write_all(members(), '{', '}', [&](const Member& member, int inner) {
-      text.append(scalar(member.key)).append(": ");
+      append_quoted(text, member.key);
+      text += ": ";
       member.value.write(text, inner);
     });
   } else if (is_text()) {
-    text += scalar(this->text());
+    append_quoted(text, this->text());
   } else if (const auto* whole = std::get_if<std::int64_t>(&value_)) {
     text += std::to_string(*whole);
   } else if (is_number()) {
