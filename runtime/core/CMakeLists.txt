@@ -13,6 +13,11 @@ set_source_files_properties(plugin_loader.cpp PROPERTIES COMPILE_DEFINITIONS
   "TESSERA_MAJOR=${PROJECT_VERSION_MAJOR};TESSERA_MINOR=${PROJECT_VERSION_MINOR}")
 # Its flattened function would take in the whole core, and the compiler would run out of memory.
 set_source_files_properties(submission.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Joined with others, these make a task a fifth dearer.
+if(NOT TESSERA_SANITIZE)
+  set_source_files_properties(children.cpp cpu_worker.cpp execution.cpp routing.cpp waiting.cpp
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 # Joining a record's fields into vectors makes loads wait for the narrow stores before them.
 target_compile_options(tessera_core PRIVATE -fno-tree-slp-vectorize)
 target_include_directories(tessera_core PUBLIC .)
