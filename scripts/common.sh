@@ -3,7 +3,7 @@
 
 build_packages=(g++ cmake ninja-build pkgconf libboost-context-dev libfmt-dev libhwloc-dev
   libcli11-dev libhwy-dev liblapacke-dev libopenblas-dev libstb-dev nlohmann-json3-dev
-  libgraphviz-dev libpugixml-dev libboost-math-dev)
+  libgraphviz-dev libpng-dev libpugixml-dev libboost-math-dev)
 # Without these everything but `tessera view` builds.
 viewer_packages=(libimgui-dev libsdl2-dev libfontconfig-dev fonts-open-sans fonts-dejavu-core)
 # Without the first there is no OpenCL driver, and without the second its tests need a GPU.

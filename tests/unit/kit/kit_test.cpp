@@ -209,10 +209,12 @@ TEST(TextFile, SaysWhyAFileCannotBeRead) {
   EXPECT_EQ(io::excerpt("a\x1b"), "'a\\x1b'");
 }
 
-TEST(Image, RefusesSizesThatThePngEncoderCannotCount) {
+TEST(Image, TakesAnyShapeUpToItsLimit) {
   EXPECT_THROW(visual::Image(1 << 16, 1 << 16, visual::Image::Channels::grey), Error);
   EXPECT_THROW(visual::Image(1, 0, visual::Image::Channels::grey), Error);
   EXPECT_THAT(visual::Image(3, 2, visual::Image::Channels::rgb).png(), HasSubstr("PNG"));
+  // By default, libpng refuses a side of over a million.
+  EXPECT_THAT(visual::Image(1 << 20, 1, visual::Image::Channels::grey).png(), HasSubstr("IEND"));
 }
 
 }  // namespace
