@@ -13,7 +13,7 @@ namespace tessera::visual {
 class Image {
  public:
   enum class Channels { grey = 1, rgb = 3, rgba = 4 };
-  /// The encoder counts bytes in an `int`. Scale larger subjects down.
+  /// Decoders count bytes in an `int`. Scale larger subjects down.
   static constexpr std::int64_t most_bytes = std::int64_t{1} << 29U;
 
   /// Starts black. Throws an `Error` if a side is not positive or there are too many pixels.
