@@ -96,10 +96,12 @@ void fuzz(const std::string& path, std::uint64_t first_seed, std::uint64_t round
     if (seed % 8 == 0) {
       require(check(path), "a well-formed trace opens");
     } else if (seed % 8 == 1) {
-      char& byte = bytes[random() % bytes.size()];
+      constexpr std::size_t version_place = 12;  // It may become an earlier one, which opens too.
+      const std::size_t place = random() % bytes.size();
+      char& byte = bytes[place];
       byte = static_cast<char>(byte ^ (1U << random() % 8));
       replace(path, bytes);
-      require(!check(path), "a flipped bit is noticed");
+      require(!check(path) || place == version_place, "a flipped bit is noticed");
     } else {
       replace(path, mutate(bytes, random));
       opened += check(path) ? 1 : 0;
